@@ -1,0 +1,99 @@
+# Include this after project(). It chooses the GPU compiler and adds common/, once for a build tree.
+# It is a file to include, because CMake enables a language only for a directory and its children.
+if(TARGET ladder::common)
+  return()
+endif()
+
+set(LADDER_GPU AUTO CACHE STRING "GPU kernels: AUTO (CUDA if nvcc works), CUDA, HIP or NONE")
+set_property(CACHE LADDER_GPU PROPERTY STRINGS AUTO CUDA HIP NONE)
+set(LADDER_HIP_ARCHITECTURES gfx90a CACHE STRING "AMD architectures for LADDER_GPU=HIP")
+set(LADDER_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
+option(LADDER_SIM "Build gpu-sim, which runs the GPU kernels on the host" ${UNIX})
+option(LADDER_WERROR "Make compiler warnings errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+if(NOT MSVC)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra>")
+  if(LADDER_WERROR)
+    add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror>)
+  endif()
+endif()
+if(LADDER_SANITIZE)
+  add_compile_options(
+    "$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${LADDER_SANITIZE};-fno-sanitize-recover=all>")
+  add_link_options(-fsanitize=${LADDER_SANITIZE})
+endif()
+
+# LADDER_GPU_FOUND is LADDER_GPU with AUTO decided.
+set(LADDER_GPU_FOUND ${LADDER_GPU})
+if(LADDER_GPU STREQUAL AUTO)
+  include(CheckLanguage)
+  check_language(CUDA)
+  set(nvcc_says "")
+  if(CMAKE_CUDA_COMPILER)
+    execute_process(COMMAND "${CMAKE_CUDA_COMPILER}" --version OUTPUT_VARIABLE nvcc_says)
+  endif()
+  if(nvcc_says MATCHES "release ([0-9]+)" AND CMAKE_MATCH_1 GREATER_EQUAL 12)
+    set(LADDER_GPU_FOUND CUDA)
+  else()
+    set(LADDER_GPU_FOUND NONE)
+    unset(CMAKE_CUDA_COMPILER CACHE) # look again at the next configure
+    unset(CMAKE_CUDA_COMPILER)
+    message(STATUS "No working nvcc 12 or later on PATH: building for the CPU only")
+  endif()
+endif()
+
+if(LADDER_GPU_FOUND STREQUAL CUDA)
+  if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    # Machine code for Turing to Hopper, and PTX that the driver compiles for newer cards.
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 CACHE STRING "CUDA architectures")
+  endif()
+  enable_language(CUDA)
+  set(CMAKE_CUDA_STANDARD 20)
+  set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+  find_package(CUDAToolkit REQUIRED)
+elseif(LADDER_GPU_FOUND STREQUAL HIP)
+  find_program(LADDER_HIPCC hipcc HINTS /opt/rocm/bin REQUIRED)
+  find_library(LADDER_HIP_RUNTIME amdhip64 HINTS /opt/rocm/lib REQUIRED)
+elseif(NOT LADDER_GPU_FOUND STREQUAL NONE)
+  message(FATAL_ERROR "LADDER_GPU is '${LADDER_GPU}', but must be AUTO, CUDA, HIP or NONE")
+endif()
+
+# Compiles the .cu files in ARGN into `target` with the chosen GPU compiler, if there is one.
+# Neither compiler may fuse a multiply with an add: the kernels say where they want that.
+function(ladder_gpu_sources target)
+  if(LADDER_GPU_FOUND STREQUAL CUDA)
+    target_sources(${target} PRIVATE ${ARGN})
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--fmad=false>)
+    target_link_libraries(${target} PRIVATE CUDA::cudart_static)
+  elseif(LADDER_GPU_FOUND STREQUAL HIP)
+    # Not enable_language(HIP): that needs ROCm's CMake files, which distributions leave out.
+    list(TRANSFORM LADDER_HIP_ARCHITECTURES PREPEND --offload-arch= OUTPUT_VARIABLE architectures)
+    foreach(source IN LISTS ARGN)
+      cmake_path(ABSOLUTE_PATH source)
+      cmake_path(GET source STEM stem)
+      set(object "${CMAKE_CURRENT_BINARY_DIR}/${stem}.hip.o")
+      add_custom_command(
+        OUTPUT "${object}"
+        COMMAND "${LADDER_HIPCC}" -x hip -std=c++20 -O3 -fPIC -ffp-contract=off ${architectures}
+                "-I${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../include" -MD -MF "${object}.d"
+                -c "${source}" -o "${object}"
+        DEPENDS "${source}"
+        DEPFILE "${object}.d"
+        VERBATIM)
+      target_sources(${target} PRIVATE "${object}")
+    endforeach()
+    target_link_libraries(${target} PRIVATE "${LADDER_HIP_RUNTIME}")
+  endif()
+endfunction()
+
+add_subdirectory("${CMAKE_CURRENT_LIST_DIR}/.." "${CMAKE_BINARY_DIR}/common" EXCLUDE_FROM_ALL)

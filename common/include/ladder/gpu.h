@@ -1,0 +1,97 @@
+/// @file
+/// What a kernel source needs to compile three ways: with nvcc, with hipcc, and with the C++
+/// compiler for the simulator. Put such a source in `namespace ladder::LADDER_TARGET`, so that its
+/// GPU and simulator copies can live in one program.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#if defined(__HIP__)
+#include <hip/hip_runtime.h>
+#define LADDER_TARGET gpu
+#elif defined(__CUDACC__)
+#include <cuda_runtime.h>
+#define LADDER_TARGET gpu
+#else
+#include "ladder/sim.h"
+/// `gpu` under a GPU compiler, `sim` under the C++ compiler.
+#define LADDER_TARGET sim
+#endif
+
+#include "ladder/inline.h"
+
+/// Lets a kernel index a large argument in place, where CUDA would first copy it for each thread.
+#if defined(__CUDACC__) && !defined(__HIP__)
+#define LADDER_GRID_CONSTANT __grid_constant__
+#else
+#define LADDER_GRID_CONSTANT
+#endif
+
+namespace ladder::LADDER_TARGET {
+
+// [launch]
+/// `kernel<<<grid, block, 0, stream>>>(args...)`, with the error check that is easy to forget.
+template <class... Params, class... Args>
+void launch(void (*kernel)(Params...), dim3 grid, dim3 block, [[maybe_unused]] void* stream,
+            const Args&... args) {
+#if defined(__HIP__)
+  kernel<<<grid, block, 0, static_cast<hipStream_t>(stream)>>>(args...);
+  if (const hipError_t error = hipGetLastError(); error != hipSuccess) {
+    throw std::runtime_error(std::string("kernel launch failed: ") + hipGetErrorString(error));
+  }
+#elif defined(__CUDACC__)
+  kernel<<<grid, block, 0, static_cast<cudaStream_t>(stream)>>>(args...);
+  if (const cudaError_t error = cudaGetLastError(); error != cudaSuccess) {
+    throw std::runtime_error(std::string("kernel launch failed: ") + cudaGetErrorString(error));
+  }
+#else
+  run_grid(grid, block, [&] { kernel(args...); });
+#endif
+}
+// [/launch]
+
+/// The `value` of the thread `distance` lanes further along the warp, or the caller's own if there
+/// is no such lane. All `warpSize` lanes (32 on NVIDIA, 64 on most AMD cards) must call it.
+template <class T>
+__device__ T shuffle_down(T value, unsigned distance) {
+#if defined(__HIP__)
+  return __shfl_down(value, distance);
+#else
+  return __shfl_down_sync(~0U, value, distance);
+#endif
+}
+
+/// The bytes that one thread moves with one 128-bit instruction.
+inline constexpr int kPacketBytes = 16;
+
+/// As many elements as one such instruction moves.
+template <class T>
+struct alignas(kPacketBytes) Packet {
+  static constexpr int kSize = kPacketBytes / sizeof(T);  ///< The number of elements.
+  T element[kSize];                                       ///< In memory order.
+};
+
+/// Reads 128 bits. A GPU faults unless `address` is a multiple of 16, and so does the simulator.
+template <class T>
+LADDER_INLINE Packet<T> load_packet(const T* address) {
+#if defined(__CUDACC__) || defined(__HIP__)
+  return __builtin_bit_cast(Packet<T>, *reinterpret_cast<const uint4*>(address));
+#else
+  Packet<T> packet;
+  copy_aligned(&packet, address, kPacketBytes);
+  return packet;
+#endif
+}
+
+/// Writes 128 bits, with the same demand on `address`.
+template <class T>
+LADDER_INLINE void store_packet(T* address, const Packet<T>& packet) {
+#if defined(__CUDACC__) || defined(__HIP__)
+  *reinterpret_cast<uint4*>(address) = __builtin_bit_cast(uint4, packet);
+#else
+  copy_aligned(address, &packet, kPacketBytes);
+#endif
+}
+
+}  // namespace ladder::LADDER_TARGET

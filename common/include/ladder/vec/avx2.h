@@ -1,0 +1,104 @@
+/// @file
+/// The interface of `scalar.h` on AVX2, FMA and F16C. Only for sources built with those flags.
+#pragma once
+
+#include <immintrin.h>
+
+#include "ladder/dtype.h"
+#include "ladder/inline.h"
+
+namespace ladder::avx2 {
+
+template <class T>
+struct Vec;
+
+template <>
+struct Vec<float> {
+  static constexpr int kLanes = 8;
+  __m256 v;
+
+  Vec() = default;
+  LADDER_INLINE Vec(__m256 x) : v(x) {}
+  LADDER_INLINE Vec(float x) : v(_mm256_set1_ps(x)) {}
+
+  LADDER_INLINE static Vec load(const float* from) { return _mm256_loadu_ps(from); }
+  LADDER_INLINE static Vec load(const Float16* from) { return _mm256_cvtph_ps(load_128(from)); }
+  LADDER_INLINE static Vec load(const BFloat16* from) {
+    return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(load_128(from)), 16));
+  }
+  LADDER_INLINE void store(float* to) const { _mm256_storeu_ps(to, v); }
+  LADDER_INLINE void store(Float16* to) const {
+    store_128(to, _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+  }
+  LADDER_INLINE void store(BFloat16* to) const {
+    const __m256i x = _mm256_srli_epi32(round_upper_half(), 16);
+    store_128(to, _mm_packus_epi32(_mm256_castsi256_si128(x), _mm256_extracti128_si256(x, 1)));
+  }
+
+  // [even-odd]
+  // Two vectors' worth of bfloat16, as its even and its odd elements. Each odd one already sits in
+  // the upper half of a float32, so nothing has to cross lanes.
+  LADDER_INLINE static void load_even_odd(const BFloat16* from, Vec& even, Vec& odd) {
+    const __m256i x = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
+    even = _mm256_castsi256_ps(_mm256_slli_epi32(x, 16));
+    odd = _mm256_castsi256_ps(_mm256_and_si256(x, _mm256_set1_epi32(~0xffff)));
+  }
+  LADDER_INLINE static void store_even_odd(BFloat16* to, Vec even, Vec odd) {
+    const __m256i low = _mm256_srli_epi32(even.round_upper_half(), 16);
+    const __m256i both = _mm256_blend_epi16(low, odd.round_upper_half(), 0xaa);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), both);
+  }
+  // [/even-odd]
+
+ private:
+  LADDER_INLINE static __m128i load_128(const void* from) {
+    return _mm_loadu_si128(static_cast<const __m128i*>(from));
+  }
+  LADDER_INLINE static void store_128(void* to, __m128i x) {
+    _mm_storeu_si128(static_cast<__m128i*>(to), x);
+  }
+  // Ties go to even. A NaN becomes all ones, because the carry could turn it into a number.
+  LADDER_INLINE __m256i round_upper_half() const {
+    const __m256i x = _mm256_castps_si256(v);
+    const __m256i is_odd = _mm256_and_si256(_mm256_srli_epi32(x, 16), _mm256_set1_epi32(1));
+    const __m256i sum = _mm256_add_epi32(_mm256_add_epi32(x, _mm256_set1_epi32(0x7fff)), is_odd);
+    return _mm256_or_si256(sum, _mm256_castps_si256(_mm256_cmp_ps(v, v, _CMP_UNORD_Q)));
+  }
+};
+
+template <>
+struct Vec<double> {
+  static constexpr int kLanes = 4;
+  __m256d v;
+
+  Vec() = default;
+  LADDER_INLINE Vec(__m256d x) : v(x) {}
+  LADDER_INLINE Vec(double x) : v(_mm256_set1_pd(x)) {}
+
+  LADDER_INLINE static Vec load(const double* from) { return _mm256_loadu_pd(from); }
+  LADDER_INLINE void store(double* to) const { _mm256_storeu_pd(to, v); }
+};
+
+using F32 = Vec<float>;
+LADDER_INLINE F32 operator+(F32 a, F32 b) { return _mm256_add_ps(a.v, b.v); }
+LADDER_INLINE F32 operator-(F32 a, F32 b) { return _mm256_sub_ps(a.v, b.v); }
+LADDER_INLINE F32 operator*(F32 a, F32 b) { return _mm256_mul_ps(a.v, b.v); }
+LADDER_INLINE F32 operator/(F32 a, F32 b) { return _mm256_div_ps(a.v, b.v); }
+LADDER_INLINE F32 mul_add(F32 a, F32 b, F32 c) { return _mm256_fmadd_ps(a.v, b.v, c.v); }
+LADDER_INLINE F32 root(F32 a) { return _mm256_sqrt_ps(a.v); }
+LADDER_INLINE F32 maximum(F32 a, F32 b) {
+  return _mm256_or_ps(_mm256_max_ps(a.v, b.v), _mm256_cmp_ps(a.v, b.v, _CMP_UNORD_Q));
+}
+
+using F64 = Vec<double>;
+LADDER_INLINE F64 operator+(F64 a, F64 b) { return _mm256_add_pd(a.v, b.v); }
+LADDER_INLINE F64 operator-(F64 a, F64 b) { return _mm256_sub_pd(a.v, b.v); }
+LADDER_INLINE F64 operator*(F64 a, F64 b) { return _mm256_mul_pd(a.v, b.v); }
+LADDER_INLINE F64 operator/(F64 a, F64 b) { return _mm256_div_pd(a.v, b.v); }
+LADDER_INLINE F64 mul_add(F64 a, F64 b, F64 c) { return _mm256_fmadd_pd(a.v, b.v, c.v); }
+LADDER_INLINE F64 root(F64 a) { return _mm256_sqrt_pd(a.v); }
+LADDER_INLINE F64 maximum(F64 a, F64 b) {
+  return _mm256_or_pd(_mm256_max_pd(a.v, b.v), _mm256_cmp_pd(a.v, b.v, _CMP_UNORD_Q));
+}
+
+}  // namespace ladder::avx2

@@ -1,0 +1,102 @@
+/// @file
+/// The interface of `scalar.h` on AVX-512F. Only for sources built with that flag.
+#pragma once
+
+#include <immintrin.h>
+
+#include "ladder/dtype.h"
+#include "ladder/inline.h"
+
+namespace ladder::avx512 {
+
+template <class T>
+struct Vec;
+
+template <>
+struct Vec<float> {
+  static constexpr int kLanes = 16;
+  __m512 v;
+
+  Vec() = default;
+  LADDER_INLINE Vec(__m512 x) : v(x) {}
+  LADDER_INLINE Vec(float x) : v(_mm512_set1_ps(x)) {}
+
+  LADDER_INLINE static Vec load(const float* from) { return _mm512_loadu_ps(from); }
+  LADDER_INLINE static Vec load(const Float16* from) { return _mm512_cvtph_ps(load_256(from)); }
+  LADDER_INLINE static Vec load(const BFloat16* from) {
+    return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_cvtepu16_epi32(load_256(from)), 16));
+  }
+  LADDER_INLINE void store(float* to) const { _mm512_storeu_ps(to, v); }
+  LADDER_INLINE void store(Float16* to) const {
+    store_256(to, _mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+  }
+  LADDER_INLINE void store(BFloat16* to) const {
+    store_256(to, _mm512_cvtepi32_epi16(_mm512_srli_epi32(round_upper_half(), 16)));
+  }
+
+  // As in avx2.h.
+  LADDER_INLINE static void load_even_odd(const BFloat16* from, Vec& even, Vec& odd) {
+    const __m512i x = _mm512_loadu_si512(from);
+    even = _mm512_castsi512_ps(_mm512_slli_epi32(x, 16));
+    odd = _mm512_castsi512_ps(upper_half(x));
+  }
+  LADDER_INLINE static void store_even_odd(BFloat16* to, Vec even, Vec odd) {
+    const __m512i low = _mm512_srli_epi32(even.round_upper_half(), 16);
+    _mm512_storeu_si512(to, _mm512_or_si512(low, upper_half(odd.round_upper_half())));
+  }
+
+ private:
+  LADDER_INLINE static __m256i load_256(const void* from) {
+    return _mm256_loadu_si256(static_cast<const __m256i*>(from));
+  }
+  LADDER_INLINE static void store_256(void* to, __m256i x) {
+    _mm256_storeu_si256(static_cast<__m256i*>(to), x);
+  }
+  LADDER_INLINE static __m512i upper_half(__m512i x) {
+    return _mm512_and_si512(x, _mm512_set1_epi32(~0xffff));
+  }
+  // Ties go to even. A NaN becomes all ones, because the carry could turn it into a number.
+  LADDER_INLINE __m512i round_upper_half() const {
+    const __m512i x = _mm512_castps_si512(v);
+    const __m512i is_odd = _mm512_and_si512(_mm512_srli_epi32(x, 16), _mm512_set1_epi32(1));
+    return _mm512_mask_add_epi32(_mm512_set1_epi32(-1), _mm512_cmp_ps_mask(v, v, _CMP_ORD_Q),
+                                 _mm512_add_epi32(x, _mm512_set1_epi32(0x7fff)), is_odd);
+  }
+};
+
+template <>
+struct Vec<double> {
+  static constexpr int kLanes = 8;
+  __m512d v;
+
+  Vec() = default;
+  LADDER_INLINE Vec(__m512d x) : v(x) {}
+  LADDER_INLINE Vec(double x) : v(_mm512_set1_pd(x)) {}
+
+  LADDER_INLINE static Vec load(const double* from) { return _mm512_loadu_pd(from); }
+  LADDER_INLINE void store(double* to) const { _mm512_storeu_pd(to, v); }
+};
+
+using F32 = Vec<float>;
+LADDER_INLINE F32 operator+(F32 a, F32 b) { return _mm512_add_ps(a.v, b.v); }
+LADDER_INLINE F32 operator-(F32 a, F32 b) { return _mm512_sub_ps(a.v, b.v); }
+LADDER_INLINE F32 operator*(F32 a, F32 b) { return _mm512_mul_ps(a.v, b.v); }
+LADDER_INLINE F32 operator/(F32 a, F32 b) { return _mm512_div_ps(a.v, b.v); }
+LADDER_INLINE F32 mul_add(F32 a, F32 b, F32 c) { return _mm512_fmadd_ps(a.v, b.v, c.v); }
+LADDER_INLINE F32 root(F32 a) { return _mm512_sqrt_ps(a.v); }
+LADDER_INLINE F32 maximum(F32 a, F32 b) {
+  return _mm512_mask_max_ps(a.v, _mm512_cmp_ps_mask(a.v, a.v, _CMP_ORD_Q), a.v, b.v);
+}
+
+using F64 = Vec<double>;
+LADDER_INLINE F64 operator+(F64 a, F64 b) { return _mm512_add_pd(a.v, b.v); }
+LADDER_INLINE F64 operator-(F64 a, F64 b) { return _mm512_sub_pd(a.v, b.v); }
+LADDER_INLINE F64 operator*(F64 a, F64 b) { return _mm512_mul_pd(a.v, b.v); }
+LADDER_INLINE F64 operator/(F64 a, F64 b) { return _mm512_div_pd(a.v, b.v); }
+LADDER_INLINE F64 mul_add(F64 a, F64 b, F64 c) { return _mm512_fmadd_pd(a.v, b.v, c.v); }
+LADDER_INLINE F64 root(F64 a) { return _mm512_sqrt_pd(a.v); }
+LADDER_INLINE F64 maximum(F64 a, F64 b) {
+  return _mm512_mask_max_pd(a.v, _mm512_cmp_pd_mask(a.v, a.v, _CMP_ORD_Q), a.v, b.v);
+}
+
+}  // namespace ladder::avx512

@@ -1,0 +1,90 @@
+/// @file
+/// The interface of `scalar.h` on NEON, which every 64-bit Arm processor has.
+#pragma once
+
+#include <arm_neon.h>
+
+#include "ladder/dtype.h"
+#include "ladder/inline.h"
+
+namespace ladder::neon {
+
+template <class T>
+struct Vec;
+
+template <>
+struct Vec<float> {
+  static constexpr int kLanes = 4;
+  float32x4_t v;
+
+  Vec() = default;
+  LADDER_INLINE Vec(float32x4_t x) : v(x) {}
+  LADDER_INLINE Vec(float x) : v(vdupq_n_f32(x)) {}
+
+  LADDER_INLINE static Vec load(const float* from) { return vld1q_f32(from); }
+  LADDER_INLINE static Vec load(const Float16* from) {
+    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(&from->bits)));
+  }
+  LADDER_INLINE static Vec load(const BFloat16* from) {
+    return vreinterpretq_f32_u32(vshll_n_u16(vld1_u16(&from->bits), 16));
+  }
+  LADDER_INLINE void store(float* to) const { vst1q_f32(to, v); }
+  LADDER_INLINE void store(Float16* to) const {
+    vst1_u16(&to->bits, vreinterpret_u16_f16(vcvt_f16_f32(v)));
+  }
+  LADDER_INLINE void store(BFloat16* to) const {
+    vst1_u16(&to->bits, vshrn_n_u32(round_upper_half(), 16));
+  }
+
+  // As in avx2.h.
+  LADDER_INLINE static void load_even_odd(const BFloat16* from, Vec& even, Vec& odd) {
+    const uint32x4_t x = vreinterpretq_u32_u16(vld1q_u16(&from->bits));
+    even = vreinterpretq_f32_u32(vshlq_n_u32(x, 16));
+    odd = vreinterpretq_f32_u32(vandq_u32(x, vdupq_n_u32(0xffff0000)));
+  }
+  LADDER_INLINE static void store_even_odd(BFloat16* to, Vec even, Vec odd) {
+    const uint32x4_t both = vsriq_n_u32(odd.round_upper_half(), even.round_upper_half(), 16);
+    vst1q_u16(&to->bits, vreinterpretq_u16_u32(both));
+  }
+
+ private:
+  // Ties go to even. A NaN becomes all ones, because the carry could turn it into a number.
+  LADDER_INLINE uint32x4_t round_upper_half() const {
+    const uint32x4_t x = vreinterpretq_u32_f32(v);
+    const uint32x4_t is_odd = vandq_u32(vshrq_n_u32(x, 16), vdupq_n_u32(1));
+    return vornq_u32(vaddq_u32(vaddq_u32(x, vdupq_n_u32(0x7fff)), is_odd), vceqq_f32(v, v));
+  }
+};
+
+template <>
+struct Vec<double> {
+  static constexpr int kLanes = 2;
+  float64x2_t v;
+
+  Vec() = default;
+  LADDER_INLINE Vec(float64x2_t x) : v(x) {}
+  LADDER_INLINE Vec(double x) : v(vdupq_n_f64(x)) {}
+
+  LADDER_INLINE static Vec load(const double* from) { return vld1q_f64(from); }
+  LADDER_INLINE void store(double* to) const { vst1q_f64(to, v); }
+};
+
+using F32 = Vec<float>;
+LADDER_INLINE F32 operator+(F32 a, F32 b) { return vaddq_f32(a.v, b.v); }
+LADDER_INLINE F32 operator-(F32 a, F32 b) { return vsubq_f32(a.v, b.v); }
+LADDER_INLINE F32 operator*(F32 a, F32 b) { return vmulq_f32(a.v, b.v); }
+LADDER_INLINE F32 operator/(F32 a, F32 b) { return vdivq_f32(a.v, b.v); }
+LADDER_INLINE F32 mul_add(F32 a, F32 b, F32 c) { return vfmaq_f32(c.v, a.v, b.v); }
+LADDER_INLINE F32 root(F32 a) { return vsqrtq_f32(a.v); }
+LADDER_INLINE F32 maximum(F32 a, F32 b) { return vmaxq_f32(a.v, b.v); }
+
+using F64 = Vec<double>;
+LADDER_INLINE F64 operator+(F64 a, F64 b) { return vaddq_f64(a.v, b.v); }
+LADDER_INLINE F64 operator-(F64 a, F64 b) { return vsubq_f64(a.v, b.v); }
+LADDER_INLINE F64 operator*(F64 a, F64 b) { return vmulq_f64(a.v, b.v); }
+LADDER_INLINE F64 operator/(F64 a, F64 b) { return vdivq_f64(a.v, b.v); }
+LADDER_INLINE F64 mul_add(F64 a, F64 b, F64 c) { return vfmaq_f64(c.v, a.v, b.v); }
+LADDER_INLINE F64 root(F64 a) { return vsqrtq_f64(a.v); }
+LADDER_INLINE F64 maximum(F64 a, F64 b) { return vmaxq_f64(a.v, b.v); }
+
+}  // namespace ladder::neon

@@ -1,5 +1,6 @@
 /// @file
-/// add2: `out[i] = a[i] + b[i]`, for `size` consecutive elements of one dtype.
+/// add2: `out[i] = a[i] + b[i]`, for `size` consecutive elements of one dtype. `out` may not
+/// overlap `a` or `b`.
 #pragma once
 
 #include <cstdint>

@@ -72,11 +72,18 @@ struct alignas(kPacketBytes) Packet {
   T element[kSize];                                       ///< In memory order.
 };
 
+/// @cond
+// GPU compilers move this in one instruction. They may split a struct of 16-bit members.
+struct alignas(kPacketBytes) Words {
+  unsigned x, y, z, w;
+};
+/// @endcond
+
 /// Reads 128 bits. A GPU faults unless `address` is a multiple of 16, and so does the simulator.
 template <class T>
 LADDER_INLINE Packet<T> load_packet(const T* address) {
 #if defined(__CUDACC__) || defined(__HIP__)
-  return __builtin_bit_cast(Packet<T>, *reinterpret_cast<const uint4*>(address));
+  return __builtin_bit_cast(Packet<T>, *reinterpret_cast<const Words*>(address));
 #else
   Packet<T> packet;
   copy_aligned(&packet, address, kPacketBytes);
@@ -88,7 +95,7 @@ LADDER_INLINE Packet<T> load_packet(const T* address) {
 template <class T>
 LADDER_INLINE void store_packet(T* address, const Packet<T>& packet) {
 #if defined(__CUDACC__) || defined(__HIP__)
-  *reinterpret_cast<uint4*>(address) = __builtin_bit_cast(uint4, packet);
+  *reinterpret_cast<Words*>(address) = __builtin_bit_cast(Words, packet);
 #else
   copy_aligned(address, &packet, kPacketBytes);
 #endif

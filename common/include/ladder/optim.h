@@ -1,5 +1,6 @@
 /// @file
-/// One optimizer step over many tensors: SGD, Adagrad, Adam and AdamW, as `torch.optim` defines them.
+/// One optimizer step over many tensors: SGD, Adagrad, Adam and AdamW, as `torch.optim` defines
+/// them.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,6 @@
 /// @file
-/// How CPU kernels borrow the caller's threads. A second pool would fight the framework's for cores.
+/// How CPU kernels borrow the caller's threads. A second pool would fight the framework's for
+/// cores.
 #pragma once
 
 #include <cstdint>

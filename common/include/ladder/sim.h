@@ -84,7 +84,7 @@ T __shfl_sync(unsigned mask, T value, int source_lane) {
 template <class T>
 T __shfl_down_sync(unsigned mask, T value, unsigned distance) {
   return ladder::sim::runtime::shuffle(mask, value,
-                                      ladder::sim::runtime::lane() + static_cast<int>(distance));
+                                       ladder::sim::runtime::lane() + static_cast<int>(distance));
 }
 
 template <class T>

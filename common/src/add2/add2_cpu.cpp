@@ -13,14 +13,25 @@ LADDER_INLINE void add2_loop(const T* a, const T* b, T* out, std::int64_t size) 
 }
 // [/loop]
 
-// The same loop, compiled again for 256-bit registers. Giving the whole file that flag would crash
-// on processors without them.
+// The same loop, compiled again for 256-bit registers: giving the whole file that flag would crash
+// on processors without them. It goes in blocks, and asks for the memory of a later block first.
 template <class T>
 #if defined(__x86_64__)
 [[gnu::target("avx2")]]
 #endif
-void add2_loop_avx2(const T* a, const T* b, T* out, std::int64_t size) {
-  add2_loop(a, b, out, size);
+void add2_loop_avx2(const T* __restrict a, const T* __restrict b, T* __restrict out,
+                    std::int64_t size) {
+  std::int64_t at = 0;
+#if defined(__x86_64__)
+  constexpr std::int64_t kLine = 64 / sizeof(T), kBlock = 4 * kLine, kAhead = 16 * kLine;
+  for (; at + kAhead + kBlock <= size; at += kBlock) {
+    for (std::int64_t line = at + kAhead; line < at + kAhead + kBlock; line += kLine) {
+      for (const T* array : {a, b, static_cast<const T*>(out)}) __builtin_prefetch(array + line);
+    }
+    add2_loop(a + at, b + at, out + at, kBlock);
+  }
+#endif
+  add2_loop(a + at, b + at, out + at, size - at);
 }
 
 constexpr std::int64_t kGrain = 32768;  // less than this is done before another thread wakes up

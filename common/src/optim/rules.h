@@ -117,7 +117,8 @@ struct Adam {
     const double lr = read(o.lr), decay = read(o.weight_decay);
     const double beta1 = read(o.beta1), beta2 = read(o.beta2);
     const bool blend_from_grad = beta1 <= 0.5;  // start at the nearer end: exact when beta1 is 0
-    return {.gradient = Gradient<T>::make(o, o.decoupled_weight_decay ? 0 : decay, blend_from_grad ? kBlendFromGrad : 0),
+    return {.gradient = Gradient<T>::make(o, o.decoupled_weight_decay ? 0 : decay,
+                                          blend_from_grad ? kBlendFromGrad : 0),
             .shrink = T(o.decoupled_weight_decay ? 1 - lr * decay : 1),
             .blend = T(blend_from_grad ? -beta1 : 1 - beta1),
             .beta2 = T(beta2),

@@ -65,7 +65,8 @@ LADDER_INLINE void update_tile(const R& rule, Switches on, const Slot& slot, std
 
   Io::store(static_cast<P*>(slot.param) + at, param);
   for (int k = 0; k < R::kStates; ++k) {
-    if (k < R::kRequiredStates || has_last) Io::store(static_cast<S*>(slot.state[k]) + at, state[k]);
+    if (k < R::kRequiredStates || has_last)
+      Io::store(static_cast<S*>(slot.state[k]) + at, state[k]);
   }
 }
 // [/tile]

@@ -16,7 +16,8 @@ namespace {
 
 const char* fault_of(const Slot& slot, int required_states) {
   if (slot.size < 0) return "size is negative";
-  if (required_states > 0 && slot.step == nullptr) return "step is null, but this rule counts steps";
+  if (required_states > 0 && slot.step == nullptr)
+    return "step is null, but this rule counts steps";
   if (slot.size == 0) return nullptr;
   if (slot.param == nullptr || slot.grad == nullptr) return "param or grad is null";
   for (int k = 0; k < required_states; ++k) {

@@ -1,0 +1,187 @@
+// See gather.h.
+#include "gather.h"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+#include "overlap.h"
+#include "tensor.h"
+
+namespace binding {
+namespace {
+
+using ladder::Dtype;
+
+// Finds `optimizer.state[param]`. Hashing a tensor runs Python code, so first try the dictionary's
+// next entry: it is nearly always in the order of the parameters.
+class StateFinder {
+ public:
+  explicit StateFinder(PyObject* state) : state_(state) {}
+
+  PyObject* find(PyObject* param, bool needed) {
+    Py_ssize_t after = position_;
+    PyObject* key = nullptr;
+    PyObject* value = nullptr;
+    if (PyDict_Next(state_, &after, &key, &value) != 0 && key == param) {
+      position_ = after;
+      return value;
+    }
+    value = needed ? PyDict_GetItemWithError(state_, param) : nullptr;
+    check(PyErr_Occurred() == nullptr);
+    return value;
+  }
+
+ private:
+  PyObject* state_;
+  Py_ssize_t position_ = 0;
+};
+
+// A parameter that has a gradient.
+struct Entry {
+  Py_ssize_t group, index;
+  ladder::Slot slot{};
+  int device = kHost;
+  Dtype dtype{}, state_dtype{};
+  bool is_ready = false;
+};
+
+class Walk {
+ public:
+  explicit Walk(const Request& request) : request_(request), finder_(request.state) {
+    for (Py_ssize_t k = 0; k < ladder::kMaxStates && k < PyTuple_Size(request.arrays); ++k) {
+      keys_[k] = PyTuple_GetItem(request.arrays, k);
+    }
+  }
+
+  void add_group(Py_ssize_t group) {
+    const Owned params = own(PySequence_Tuple(setting(request_, group, str<"params">())));
+    const Py_ssize_t count = PyTuple_Size(params.get());
+    const int arrays = count_arrays(request_, group);
+    if (group == 0) {
+      entries_.reserve(count);
+      read_.reserve(count);
+      out_.grads.reserve(count);
+      written_.reserve(count * (arrays + 2));
+      out_.written.reserve(written_.capacity());
+    }
+    const std::size_t before = entries_.size();
+    for (Py_ssize_t index = 0; index < count; ++index) {
+      PyObject* param = PyTuple_GetItem(params.get(), index);
+      // Calling the getter saves looking it up. It refuses what is no tensor.
+      const Owned grad = own(torch.get_grad(torch.grad, param, nullptr));
+      PyObject* state = finder_.find(param, grad.get() != Py_None);
+      if (grad.get() == Py_None) continue;
+      Entry& entry = entries_.emplace_back(Entry{group, index});
+      entry.is_ready = fill(entry, param, grad.get(), state, arrays);
+    }
+    // A bad setting is reported before the first step makes any state.
+    if (entries_.size() > before && !entries_.back().is_ready) {
+      read_options(request_, group, kNoDevice, out_.numbers);
+    }
+  }
+
+  Plan finish() {
+    PyObject* order = request_.order;
+    const auto bytes = static_cast<Py_ssize_t>(written_.size() * sizeof(std::uint32_t));
+    check(PyByteArray_Resize(order, bytes) == 0);
+    auto* guess = reinterpret_cast<std::uint32_t*>(PyByteArray_AsString(order));
+    for (const std::size_t owner : find_sharers(written_, read_, {guess, written_.size()})) {
+      entries_[owner].is_ready = false;
+    }
+    for (const Entry& entry : entries_) {
+      if (entry.is_ready) {
+        bucket_of(entry).slots.push_back(entry.slot);
+      } else {
+        append(out_.rest, own(Py_BuildValue("nn", entry.group, entry.index)).get());
+      }
+    }
+    return std::move(out_);
+  }
+
+ private:
+  // Reads a tensor of the newest entry, and notes the memory that it takes.
+  bool visit(PyObject* object, Tensor& tensor, bool is_written) {
+    if (!read_tensor(object, tensor)) return false;
+    Py_INCREF(object);
+    (is_written ? out_.written : out_.grads).emplace_back(object);
+    const auto begin = reinterpret_cast<std::uintptr_t>(tensor.data);
+    if (tensor.size > 0) {
+      (is_written ? written_ : read_).push_back({begin, begin + tensor.bytes, entries_.size() - 1});
+    }
+    return !is_negated(object);
+  }
+
+  // [fill]
+  // Whether a kernel can take this parameter as it is. Goes on after a no, to see all its memory.
+  bool fill(Entry& entry, PyObject* param_object, PyObject* grad_object, PyObject* state,
+            int arrays) {
+    const auto lookup = [&](PyObject* key) {
+      return state != nullptr && PyDict_Check(state) ? PyDict_GetItem(state, key) : nullptr;
+    };
+    Tensor param{};
+    Tensor other{};
+    bool ready = visit(param_object, param, true) && param.is_dense();
+    entry.slot = {.param = param.data, .size = param.size};
+    entry.device = param.device;
+    entry.dtype = param.dtype;
+    entry.state_dtype = param.dtype == Dtype::kFloat16 ? Dtype::kFloat32 : param.dtype;
+
+    ready &=
+        visit(grad_object, other, false) && other.lies_like(param) && other.dtype == param.dtype;
+    entry.slot.grad = other.data;
+
+    for (int k = 0; k < arrays; ++k) {
+      ready &= visit(lookup(keys_[k]), other, true) && other.lies_like(param);
+      if (k == 0) entry.state_dtype = other.dtype;
+      ready &= other.dtype == entry.state_dtype;
+      entry.slot.state[k] = other.data;
+    }
+
+    const bool is_sgd = request_.rule == ladder::Rule::kSgd;  // it counts only its first step
+    PyObject* step = arrays > 0 ? lookup(str<"step">()) : nullptr;
+    if (step != nullptr || !is_sgd) {
+      ready &= visit(step, other, true) && is_step_count(other, param.device);
+      entry.slot.step = reinterpret_cast<float*>(other.data);
+    }
+    return ready && ladder::has_kernel(entry.dtype, entry.state_dtype);
+  }
+  // [/fill]
+
+  static bool is_step_count(const Tensor& step, int device) {
+    if (step.size != 1 || step.dtype != Dtype::kFloat32 || step.device != device) return false;
+    if (device != kHost) return true;  // looking would synchronise
+    const float count = *reinterpret_cast<const float*>(step.data);
+    return count >= 0 && count < 0x1p62F && count == std::trunc(count);
+  }
+
+  Bucket& bucket_of(const Entry& entry) {
+    auto& buckets = out_.buckets;
+    for (auto it = buckets.rbegin(); it != buckets.rend() && it->group == entry.group; ++it) {
+      if (it->device == entry.device && it->dtype == entry.dtype &&
+          it->state_dtype == entry.state_dtype) {
+        return *it;
+      }
+    }
+    const auto options = read_options(request_, entry.group, entry.device, out_.numbers);
+    return buckets.emplace_back(
+        Bucket{entry.group, entry.device, entry.dtype, entry.state_dtype, options, {}});
+  }
+
+  const Request& request_;
+  PyObject* keys_[ladder::kMaxStates] = {};
+  StateFinder finder_;
+  std::vector<Entry> entries_;
+  std::vector<Extent> written_, read_;
+  Plan out_{{}, {}, {}, {}, own(PyList_New(0))};
+};
+
+}  // namespace
+
+Plan gather(const Request& request) {
+  Walk walk(request);
+  for (Py_ssize_t group = 0; group < PyList_Size(request.groups); ++group) walk.add_group(group);
+  return walk.finish();
+}
+
+}  // namespace binding

@@ -1,0 +1,148 @@
+// The Python module `kernel_ladder._C`: unwrap the arguments, call common/. See _C.pyi.
+#include <algorithm>
+#include <cstring>
+#include <stdexcept>
+
+#include "gather.h"
+#include "tensor.h"
+
+namespace binding {
+namespace {
+
+constexpr const char* kPlanName = "kernel_ladder.plan";
+
+// [pool]
+void on_torch_threads(std::int64_t size, std::int64_t grain, const ladder::RangeTask& task) {
+  const auto call = [](std::int64_t begin, std::int64_t end, void* context) {
+    (*static_cast<const ladder::RangeTask*>(context))(begin, end);
+  };
+  if (torch.parallel_for(0, size, grain, call, const_cast<ladder::RangeTask*>(&task)) != 0) {
+    throw std::runtime_error("torch_parallel_for failed");
+  }
+}
+// [/pool]
+
+// A converter for PyArg_ParseTuple. Python gives the address of a function or stream as an integer.
+int to_pointer(PyObject* address, void* out) {
+  const void* pointer = PyLong_AsVoidPtr(address);
+  std::memcpy(out, static_cast<const void*>(&pointer), sizeof pointer);
+  return PyErr_Occurred() == nullptr ? 1 : 0;
+}
+
+Owned attach(PyObject* args) {
+  PyObject* capsule = nullptr;
+  Torch found;
+  Shortcuts& fast = found.shortcuts;
+  check(PyArg_ParseTuple(args, "OO&OOOO|O&O&O&", &capsule, to_pointer, &found.parallel_for,
+                         &found.tensor_type, &found.parameter_type, &found.grad,
+                         &found.increment_version, to_pointer, &fast.view, to_pointer, &fast.is_neg,
+                         to_pointer, &fast.bump_version) != 0);
+  found.exchange = static_cast<ExchangeApi*>(PyCapsule_GetPointer(capsule, "dlpack_exchange_api"));
+  check(found.exchange != nullptr);
+  while (found.exchange != nullptr && found.exchange->major != 1) {
+    found.exchange = found.exchange->older;
+  }
+  found.get_grad =
+      reinterpret_cast<descrgetfunc>(PyType_GetSlot(Py_TYPE(found.grad), Py_tp_descr_get));
+  if (found.exchange == nullptr || found.exchange->view == nullptr || found.get_grad == nullptr) {
+    throw std::runtime_error("its tensors lack the C interface of DLPack 1");
+  }
+  Py_INCREF(args);  // for good: `torch` points into it
+  torch = found;
+  return own(Py_NewRef(Py_None));
+}
+
+Owned backend(PyObject* /*args*/) {
+  return own(PyUnicode_FromString(ladder::name(ladder::default_backend())));
+}
+
+Owned plan(PyObject* args) {
+  int rule = 0;
+  Request r{};
+  check(PyArg_ParseTuple(args, "iO!O!O!OOYO", &rule, &PyTuple_Type, &r.arrays, &PyDict_Type,
+                         &r.state, &PyList_Type, &r.groups, &r.grad_scale, &r.found_inf, &r.order,
+                         &r.readable) != 0);
+  r.rule = static_cast<ladder::Rule>(rule);
+  ladder::default_backend();  // a bad LADDER_BACKEND is reported before anything is changed
+  auto made = std::make_unique<Plan>(gather(r));
+  const Owned gpus = own(PySet_New(nullptr));
+  for (const Bucket& bucket : made->buckets) {
+    if (bucket.device == kHost) continue;
+    check(PySet_Add(gpus.get(), own(PyLong_FromLong(bucket.device)).get()) == 0);
+  }
+  const Owned capsule = own(PyCapsule_New(made.get(), kPlanName, [](PyObject* self) {
+    delete static_cast<Plan*>(PyCapsule_GetPointer(self, kPlanName));
+  }));
+  const Plan* kept = made.release();
+  return own(PyTuple_Pack(3, capsule.get(), gpus.get(), kept->rest.get()));
+}
+
+// [run]
+Owned run(PyObject* args) {
+  PyObject* capsule = nullptr;
+  int device = kHost;
+  void* stream = nullptr;
+  check(PyArg_ParseTuple(args, "O|iO&", &capsule, &device, to_pointer, &stream) != 0);
+  const auto* plan = static_cast<Plan*>(PyCapsule_GetPointer(capsule, kPlanName));
+  check(plan != nullptr);
+
+  std::vector<ladder::Batch> batches;
+  for (const Bucket& b : plan->buckets) {
+    if (b.device != device || b.options.found_inf.value != 0) continue;
+    batches.push_back({b.options, b.dtype, b.state_dtype, b.slots});
+  }
+  if (batches.empty()) return own(Py_NewRef(Py_None));
+  increment_versions(plan->written);
+  const auto unscales = [](const ladder::Batch& batch) {
+    return batch.options.grad_scale.address != nullptr || batch.options.grad_scale.value != 1;
+  };
+  if (std::any_of(batches.begin(), batches.end(), unscales)) increment_versions(plan->grads);
+  {
+    // Other Python threads, such as a data loader's, may run meanwhile.
+    const std::unique_ptr<PyThreadState, void (*)(PyThreadState*)> unlocked(PyEval_SaveThread(),
+                                                                            PyEval_RestoreThread);
+    if (device == kHost) ladder::step_cpu(batches, on_torch_threads);
+#if defined(LADDER_WITH_GPU)
+    if (device != kHost) ladder::gpu::step(batches, stream);
+#endif
+  }
+  return own(Py_NewRef(Py_None));
+}
+// [/run]
+
+// No C++ exception may cross into Python.
+template <Owned (*function)(PyObject*)>
+PyObject* guarded(PyObject* /*module*/, PyObject* args) {
+  try {
+    return function(args).release();
+  } catch (const PythonError&) {
+    return nullptr;
+  } catch (const std::invalid_argument& error) {
+    PyErr_SetString(PyExc_ValueError, error.what());
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
+}
+
+PyMethodDef methods[] = {{"attach", guarded<attach>, METH_VARARGS, nullptr},
+                         {"backend", guarded<backend>, METH_NOARGS, nullptr},
+                         {"plan", guarded<plan>, METH_VARARGS, nullptr},
+                         {"run", guarded<run>, METH_VARARGS, nullptr},
+                         {}};
+
+PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT, "_C", nullptr, -1, methods, nullptr, nullptr, nullptr, nullptr};
+
+}  // namespace
+}  // namespace binding
+
+PyMODINIT_FUNC PyInit__C() {  // NOLINT(bugprone-reserved-identifier): Python asks for this name
+  using binding::View;
+  const char* gpu = binding::kGpuType == View::kCuda   ? "cuda"
+                    : binding::kGpuType == View::kRocm ? "hip"
+                                                       : "";
+  binding::Owned module(PyModule_Create(&binding::definition));
+  if (!module || PyModule_AddStringConstant(module.get(), "gpu", gpu) != 0) return nullptr;
+  return module.release();
+}

@@ -1,0 +1,62 @@
+// See overlap.h.
+#include "overlap.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace binding {
+namespace {
+
+// True only if `order` lists every extent once, in rising order, and none meets the next.
+bool proves_disjoint(std::span<const Extent> written, std::span<const std::uint32_t> order) {
+  std::uintptr_t end = 0;
+  for (const std::uint32_t i : order) {
+    if (i >= written.size() || written[i].begin < end) return false;
+    end = written[i].end;
+  }
+  return true;
+}
+
+// How many of the rising `values` are below `limit`. Without branches, which would be coin tosses.
+std::size_t count_below(const std::vector<std::uintptr_t>& values, std::uintptr_t limit) {
+  std::size_t low = 0;
+  for (std::size_t left = values.size(); left > 1; left -= left / 2) {
+    low += values[low + left / 2 - 1] < limit ? left / 2 : 0;
+  }
+  return low + (values[low] < limit ? 1 : 0);
+}
+
+}  // namespace
+
+std::vector<std::size_t> find_sharers(std::span<const Extent> written, std::span<const Extent> read,
+                                      std::span<std::uint32_t> order) {
+  std::vector<std::size_t> sharers;
+  if (written.empty()) return sharers;
+  if (!proves_disjoint(written, order)) {
+    std::iota(order.begin(), order.end(), 0);
+    std::sort(order.begin(), order.end(),
+              [&](auto a, auto b) { return written[a].begin < written[b].begin; });
+  }
+
+  // reach[i] is the extent that ends last among the first i + 1 in memory.
+  std::vector<std::uintptr_t> begins(order.size());
+  std::vector<const Extent*> reach(order.size());
+  const Extent* farthest = nullptr;
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    const Extent& extent = written[order[i]];
+    if (farthest != nullptr && extent.begin < farthest->end) {
+      sharers.insert(sharers.end(), {extent.owner, farthest->owner});
+    }
+    if (farthest == nullptr || extent.end > farthest->end) farthest = &extent;
+    begins[i] = extent.begin;
+    reach[i] = farthest;
+  }
+  for (const Extent& extent : read) {
+    for (auto i = count_below(begins, extent.end); i > 0 && reach[i - 1]->end > extent.begin; --i) {
+      sharers.insert(sharers.end(), {extent.owner, written[order[i - 1]].owner});
+    }
+  }
+  return sharers;
+}
+
+}  // namespace binding

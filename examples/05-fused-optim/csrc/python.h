@@ -1,0 +1,46 @@
+// The little of Python's C API that needs wrapping: owning a reference, and failing.
+#pragma once
+
+#include <Python.h>
+
+#include <algorithm>
+#include <memory>
+
+namespace binding {
+
+// Thrown when Python's error indicator is already set.
+struct PythonError {};
+
+struct Release {
+  void operator()(PyObject* object) const { Py_DECREF(object); }
+};
+using Owned = std::unique_ptr<PyObject, Release>;
+
+inline void check(bool succeeded) {
+  if (!succeeded) throw PythonError{};
+}
+
+// Takes over the new reference that a call returned.
+inline Owned own(PyObject* result) {
+  check(result != nullptr);
+  return Owned(result);
+}
+
+inline void append(const Owned& list, PyObject* item) {
+  check(PyList_Append(list.get(), item) == 0);
+}
+
+template <std::size_t kSize>
+struct Literal {
+  constexpr Literal(const char (&literal)[kSize]) { std::copy_n(literal, kSize, text); }
+  char text[kSize];
+};
+
+// `str<"lr">()` is that Python string, made once.
+template <Literal kLiteral>
+PyObject* str() {
+  static PyObject* const made = own(PyUnicode_InternFromString(kLiteral.text)).release();
+  return made;
+}
+
+}  // namespace binding

@@ -1,0 +1,103 @@
+// All that this module knows of torch. Python hands over the addresses at import: nothing is
+// linked, so no torch release can leave a symbol undefined.
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <vector>
+
+#include "python.h"
+
+namespace binding {
+
+// DLPack 1.x's description of a tensor. A test compares the layout with torch's own header.
+struct View {
+  static constexpr std::int32_t kCpu = 1, kCuda = 2, kRocm = 10;  // device_type
+  static constexpr std::uint8_t kFloat = 2, kBFloat = 4;          // type_code
+
+  void* data;
+  std::int32_t device_type, device_index;
+  std::int32_t dims;
+  std::uint8_t type_code, bits;
+  std::uint16_t lanes;
+  const std::int64_t* shape;    // these two point into the tensor itself
+  const std::int64_t* strides;  // in elements
+  std::uint64_t byte_offset;
+};
+
+// The table in the capsule `torch.Tensor.__dlpack_c_exchange_api__`.
+struct ExchangeApi {
+  std::uint32_t major, minor;
+  const ExchangeApi* older;
+  void* unused[3];
+  int (*view)(void* tensor, View* out);  // allocates nothing; nonzero with a Python error set
+};
+
+// `torch_parallel_for` of torch's stable ABI.
+using TorchParallelFor = std::int32_t (*)(std::int64_t begin, std::int64_t end, std::int64_t grain,
+                                          void (*task)(std::int64_t, std::int64_t, void*),
+                                          void* context);
+
+// [shortcuts]
+// C++ functions that torch exports, each taking the `at::Tensor` inside a Python tensor. They do
+// what the stable interfaces do in a fraction of the time. If any is missing, none is used.
+struct Shortcuts {
+  void (*view)(const void* tensor, View* out, bool read_only) = nullptr;
+  bool (*is_neg)(const void* tensor) = nullptr;
+  void (*bump_version)(const void* tensor) = nullptr;
+};
+// [/shortcuts]
+
+struct Torch {
+  const ExchangeApi* exchange = nullptr;
+  TorchParallelFor parallel_for = nullptr;
+  PyObject* tensor_type = nullptr;
+  PyObject* parameter_type = nullptr;
+  PyObject* grad = nullptr;  // the descriptor `Tensor.grad`, and the function that reads it
+  descrgetfunc get_grad = nullptr;
+  PyObject* increment_version = nullptr;
+  Shortcuts shortcuts;
+};
+
+inline Torch torch;
+
+// The `at::Tensor` follows the object's header. Python checks that before it offers shortcuts.
+inline const void* payload(PyObject* tensor) { return tensor + 1; }
+
+// False for what DLPack cannot describe: sparse, meta, nested and the like.
+inline bool describe(PyObject* tensor, View& out) {
+  if (torch.shortcuts.view == nullptr) {
+    if (torch.exchange->view(tensor, &out) == 0) return true;
+    PyErr_Clear();
+    return false;
+  }
+  try {
+    torch.shortcuts.view(payload(tensor), &out, false);
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+// Whether torch has put off negating the tensor, so that its memory has the wrong sign.
+inline bool is_negated(PyObject* tensor) {
+  if (torch.shortcuts.is_neg != nullptr) return torch.shortcuts.is_neg(payload(tensor));
+  return own(PyObject_CallMethod(tensor, "is_neg", nullptr)).get() == Py_True;
+}
+
+// A kernel writes behind autograd's back. Without this, backward() could use the new weights.
+inline void increment_versions(const std::vector<Owned>& tensors) {
+  if (torch.shortcuts.bump_version != nullptr) {
+    try {
+      for (const Owned& tensor : tensors) torch.shortcuts.bump_version(payload(tensor.get()));
+      return;
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+      // An inference tensor has no version. The public function knows to pass over it.
+    }
+  }
+  const Owned list = own(PyList_New(0));
+  for (const Owned& tensor : tensors) append(list, tensor.get());
+  own(PyObject_CallFunctionObjArgs(torch.increment_version, list.get(), nullptr));
+}
+
+}  // namespace binding

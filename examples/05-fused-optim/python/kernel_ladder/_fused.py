@@ -1,0 +1,115 @@
+"""The ``step`` that all four optimizers share."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
+
+from . import _C, _detours
+from ._native import Plan, is_capturing, readable, run
+from ._state import Group, State
+
+
+def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap ``step`` as torch would, but skip the wrapper when no hook or profiler needs it."""
+    watched = torch.optim.Optimizer.profile_hook_step(step)
+
+    @functools.wraps(step)
+    def wrapper(self: "FusedStep", *args: Any, **kwargs: Any) -> Any:
+        is_watched = (
+            self._optimizer_step_pre_hooks
+            or self._optimizer_step_post_hooks
+            or _global_optimizer_pre_hooks
+            or _global_optimizer_post_hooks
+            or torch.autograd.profiler._is_profiler_enabled
+        )
+        # If a subclass has a step of its own, torch has wrapped that one, and it ran the hooks.
+        if is_watched and type(self).step.__code__ is not watched.__code__:
+            return watched(self, *args, **kwargs)
+        return step(self, *args, **kwargs)
+
+    wrapper.hooked = True  # type: ignore[attr-defined]
+    return wrapper
+
+
+class FusedStep(torch.optim.Optimizer):
+    """Goes in front of a ``torch.optim`` class, and replaces its step with our kernels."""
+
+    _torch_class: ClassVar[type[torch.optim.Optimizer]]
+    _rule: ClassVar[int]
+    _arrays: ClassVar[tuple[str, ...]]  # the state keys of all the rule's arrays
+
+    # GradScaler then leaves unscaling and skipping to us, and need not synchronise.
+    _step_supports_amp_scaling = True
+
+    def _arrays_in_use(self, group: Group) -> tuple[str, ...]:
+        return self._arrays
+
+    def _needs_start(self, state: State) -> bool:
+        return not state
+
+    def _start_state(self, state: State, group: Group, param: Tensor, dtype: torch.dtype) -> None:
+        """Fill in the state of a parameter that has its first gradient."""
+        raise NotImplementedError
+
+    def _refusal(self, group: Group, grad: Tensor) -> str | None:
+        """Return why torch's code would stop at this gradient, halfway through a step."""
+        return None
+
+    @_with_hooks
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Perform one optimization step.
+
+        Args:
+            closure: Evaluates the model again and returns the loss, which ``step`` returns.
+        """
+        loss = None
+        if closure is not None:
+            with torch.enable_grad():
+                loss = closure()
+        if torch.compiler.is_compiling():  # it is one fused kernel already: leave it as it is
+            self._update_uncompiled()
+        else:
+            self._update()
+        return loss
+
+    # [update]
+    def _update(self) -> None:
+        plan = self._plan(self.state, self.param_groups)
+        if is_capturing():
+            self._check_capture()
+        if plan[2] or self.defaults["differentiable"]:
+            self._update_with_detours(plan[2])
+        else:
+            run(plan)
+
+    def _plan(self, state: dict[Tensor, State], groups: list[Group]) -> Plan:
+        own = self.__dict__  # GradScaler puts its two tensors here for the length of a step
+        scaling = own.get("grad_scale"), own.get("found_inf")
+        order = own.setdefault("_memory_order", bytearray())
+        return _C.plan(self._rule, self._arrays, state, groups, *scaling, order, readable)
+
+    # [/update]
+
+    @torch.compiler.disable
+    def _update_uncompiled(self) -> None:
+        self._update()
+
+    def _update_with_detours(self, rest: list[tuple[int, int]]) -> None:
+        _detours.step(self, rest)
+
+    def _check_capture(self) -> None:
+        for g, group in enumerate(self.param_groups):
+            if not group.get("capturable", True):
+                raise RuntimeError(
+                    f"Attempting CUDA graph capture of step() for an instance of "
+                    f"{type(self).__name__} but param_groups' capturable is False."
+                )
+            if any(p.is_cpu and p.grad is not None for p in group["params"]):
+                raise RuntimeError(
+                    f"param_groups[{g}] has a parameter on the CPU, which a CUDA graph's replay "
+                    "would not update; give it an optimizer of its own"
+                )

@@ -1,0 +1,42 @@
+# What the examples' Python modules share in a build tree.
+# Every module lands in <build>/python, so that one entry on sys.path finds them all.
+
+# Prefer the interpreter that comes first on PATH: that is the one with the user's torch.
+set(Python_FIND_STRATEGY LOCATION)
+set(Python_FIND_UNVERSIONED_NAMES FIRST)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+set(LADDER_PYTHON_DIR "${CMAKE_BINARY_DIR}/python")
+
+# A command that runs Python with the built modules importable.
+set(LADDER_PYTHON "${CMAKE_COMMAND}" -E env --modify
+  "PYTHONPATH=path_list_prepend:${LADDER_PYTHON_DIR}" "${Python_EXECUTABLE}")
+
+# Links the files of the package in `folder` into the build tree: an edit needs no rebuild.
+function(ladder_python_package folder)
+  cmake_path(ABSOLUTE_PATH folder NORMALIZE)
+  cmake_path(GET folder FILENAME package)
+  file(MAKE_DIRECTORY "${LADDER_PYTHON_DIR}/${package}")
+  file(GLOB modules CONFIGURE_DEPENDS RELATIVE "${folder}" "${folder}/*.py")
+  foreach(module IN LISTS modules)
+    file(CREATE_LINK "${folder}/${module}" "${LADDER_PYTHON_DIR}/${package}/${module}"
+      SYMBOLIC COPY_ON_ERROR)
+  endforeach()
+endfunction()
+
+# Registers an example's tests: its benchmark, which checks results and needs only torch, and pytest
+# with the arguments in ARGN.
+function(ladder_python_tests name)
+  ladder_python_package("${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../ladder_kit")
+  add_test(NAME ${name}.bench COMMAND ${LADDER_PYTHON} bench.py --quick
+    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+  set_tests_properties(${name}.bench PROPERTIES LABELS python)
+  execute_process(COMMAND "${Python_EXECUTABLE}" -c "import pytest, hypothesis, rich"
+    RESULT_VARIABLE missing ERROR_QUIET)
+  if(missing)
+    message(STATUS "${name}: for all its tests, pip install pytest hypothesis rich")
+    return()
+  endif()
+  add_test(NAME ${name}.pytest COMMAND ${LADDER_PYTHON} -m pytest -q ${ARGN}
+    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+  set_tests_properties(${name}.pytest PROPERTIES LABELS python)
+endfunction()

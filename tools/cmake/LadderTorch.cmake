@@ -1,0 +1,36 @@
+# Finds the user's torch, and defines the targets ladder::torch_cpu and, if it has one,
+# ladder::torch_cuda. Set LADDER_TORCH_ROOT to the folder with include/ and lib/ to choose another.
+#
+# Not find_package(Torch): given a CUDA build of torch and no CUDA toolkit, that is a fatal error.
+if(TARGET ladder::torch_cpu)
+  return()
+endif()
+
+set(torch_root "${LADDER_TORCH_ROOT}")
+set(ask "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])")
+# pip's build isolation hides the user's packages through the environment, and -E ignores that.
+foreach(python "${Python_EXECUTABLE}" "${Python_EXECUTABLE};-E" "python3;-E")
+  if(NOT torch_root)
+    execute_process(COMMAND ${CMAKE_COMMAND} -E env --unset=PYTHONNOUSERSITE ${python} -c "${ask}"
+      OUTPUT_VARIABLE torch_root OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  endif()
+endforeach()
+if(NOT EXISTS "${torch_root}/include/torch/csrc/stable/c/shim.h")
+  message(FATAL_ERROR "${Python_EXECUTABLE} finds no torch 2.11 or later. Run `pip install torch` "
+    "first, and if this is a pip build, pass --no-build-isolation.")
+endif()
+
+function(ladder_import_torch part)
+  find_library(path ${part} PATHS "${torch_root}/lib" NO_DEFAULT_PATH NO_CACHE)
+  if(path)
+    file(REAL_PATH "${path}" path) # conda's is a link into the environment's lib/
+    cmake_path(GET path PARENT_PATH folder)
+    add_library(ladder::${part} UNKNOWN IMPORTED GLOBAL)
+    set_target_properties(ladder::${part} PROPERTIES IMPORTED_LOCATION "${path}"
+      INTERFACE_INCLUDE_DIRECTORIES "${torch_root}/include"
+      INTERFACE_LINK_DIRECTORIES "${folder}" INTERFACE_LINK_LIBRARIES "${ARGN}")
+  endif()
+endfunction()
+ladder_import_torch(c10)
+ladder_import_torch(torch_cpu ladder::c10)
+ladder_import_torch(torch_cuda ladder::torch_cpu)

@@ -1,0 +1,47 @@
+"""The benchmark that the add2 rungs share: throughput and call overhead beside torch.add."""
+
+import argparse
+import os
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from . import report
+from .compare import assert_close
+from .limit import Traffic
+
+Binary = Callable[[Tensor, Tensor], Tensor]
+
+
+def main(rung: str, add2: Binary, peer: Binary = torch.add, peer_name: str = "torch.add") -> None:
+    """Run the benchmark from the command line, for ``add2`` against ``peer``."""
+    parser = report.parser(f"Check {rung} against {peer_name}, then time the two side by side.")
+    parser.add_argument("--size", type=report.positive, default=1 << 20, help="elements")
+    args = parser.parse_args()
+    sizes = [args.size]
+    if args.device.type == "cuda" or args.rehearse:
+        sizes.append(1 << (16 if args.rehearse else 28))
+    if not args.quick:
+        sizes.append(1)  # nothing but the cost of a call
+    rows = (_row(add2, peer, peer_name, size, args) for size in sizes)
+    report.finish(rung, _backend(args.device), rows, args)
+
+
+def _row(add2: Binary, peer: Binary, name: str, size: int, args: argparse.Namespace) -> report.Row:
+    a, b, out = (torch.randn(size, device=args.device) for _ in range(3))
+    row = report.measure(
+        f"add2, {size:,} element{'s' * (size > 1)}",
+        lambda: assert_close(add2(a, b), peer(a, b)),
+        lambda: add2(a, b),
+        {name: lambda: peer(a, b)},
+        [Traffic(read=[a, b], write=[out])],
+        args,
+    )
+    return row | {"target": 0.95 if size == 1 << 20 and a.is_cpu else None}
+
+
+def _backend(device: torch.device) -> str:
+    if device.type == "cuda":
+        return "cuda"
+    return "gpu-sim" if os.environ.get("LADDER_BACKEND") == "gpu-sim" else "plain loop"

@@ -1,0 +1,58 @@
+"""A call that moves a kernel's bytes and does nothing else: no kernel can be much faster."""
+
+import ctypes
+import functools
+import os
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .timing import Call
+
+
+class Traffic(NamedTuple):
+    """Dense tensors of one size in bytes, and what a kernel does with them."""
+
+    read: Sequence[Tensor]
+    update: Sequence[Tensor] = ()
+    write: Sequence[Tensor] = ()
+
+    def bytes_moved(self) -> int:
+        return self.read[0].nbytes * (len(self.read) + 2 * len(self.update) + len(self.write))
+
+
+def limit_of(traffic: list[Traffic]) -> Call:
+    """Return the call. On a GPU it is a copy of as many bytes; on a CPU, limit.cpp."""
+    first = traffic[0].read[0]
+    if first.is_cuda:
+        half = sum(t.bytes_moved() for t in traffic) // 2
+        source = torch.randint(256, (half,), dtype=torch.uint8, device=first.device)
+        return functools.partial(torch.empty_like(source).copy_, source)
+
+    fields: list[int] = []
+    for t in traffic:
+        for tensors, places in ((t.read, 2), (t.update, 3), (t.write, 1)):
+            fields += [x.data_ptr() for x in tensors] + [0] * (places - len(tensors))
+        fields.append(t.read[0].nbytes)
+    sets = (ctypes.c_int64 * len(fields))(*fields)
+    work = (ctypes.c_int64 * 3)(ctypes.addressof(sets), len(traffic), 0)
+    parallel_for = ctypes.CDLL(torch._C.__file__).torch_parallel_for
+    span = [ctypes.c_int64(n) for n in (0, sum(t.read[0].nbytes for t in traffic), 1 << 17)]
+    call = functools.partial(parallel_for, *span, _library().touch_range, work)
+    call.__dict__["keeps_alive"] = sets, traffic
+    return call
+
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    source = Path(__file__).resolve().with_suffix(".cpp")
+    with tempfile.TemporaryDirectory() as folder:
+        library = Path(folder, "limit.so")
+        flags = ["-std=c++20", "-O3", "-shared", "-fPIC"]
+        subprocess.run([os.environ.get("CXX", "c++"), *flags, source, "-o", library], check=True)
+        return ctypes.CDLL(str(library))

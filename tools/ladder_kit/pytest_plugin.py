@@ -1,0 +1,112 @@
+"""Fixtures for devices, the --full and --rehearse options, and the rule about skipping in CI."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Generator
+from typing import Any
+
+import pytest
+import torch
+
+from .gpu import Gpu, StandIn
+
+HARDWARE = "no hardware: "  #: starts the reason of the only kind of skip that CI accepts
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--full", action="store_true", help="also run the tests marked slow")
+    parser.addoption("--rehearse", action="store_true", help="run GPU tests on CPU tensors")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "slow: too slow for every change; runs with --full")
+    config.addinivalue_line("markers", "gpu: set on every test that uses a GPU")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    for item in items:
+        if {"gpu", "real_gpu"} & set(getattr(item, "fixturenames", ())):
+            item.add_marker("gpu")
+    if not config.getoption("--full"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("slow")])
+        items[:] = [i for i in items if not i.get_closest_marker("slow")]
+
+
+def _forbid_skip(report: pytest.TestReport | pytest.CollectReport) -> None:
+    if report.skipped and os.environ.get("CI") and HARDWARE not in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = f"in CI only missing hardware excuses a skip: {report.longrepr}"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport() -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    _forbid_skip(report := (yield))
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report() -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    _forbid_skip(report := (yield))
+    return report
+
+
+def _find_gpu(config: pytest.Config, *, may_rehearse: bool = True) -> StandIn:
+    if config.getoption("--rehearse"):
+        if may_rehearse:
+            return StandIn()
+    elif torch.cuda.is_available():
+        return Gpu()
+    pytest.skip(HARDWARE + "needs a GPU")
+
+
+@pytest.fixture(scope="session")
+def gpu(pytestconfig: pytest.Config) -> StandIn:
+    """The GPU, or in a rehearsal its stand-in."""
+    return _find_gpu(pytestconfig)
+
+
+@pytest.fixture(scope="session")
+def real_gpu(pytestconfig: pytest.Config) -> StandIn:
+    """The GPU, for a test that cannot be rehearsed."""
+    return _find_gpu(pytestconfig, may_rehearse=False)
+
+
+@pytest.fixture(scope="session")
+def second_gpu(real_gpu: StandIn) -> torch.device:
+    """A GPU that is not the current one."""
+    if torch.cuda.device_count() < 2:
+        pytest.skip(HARDWARE + "needs two GPUs")
+    return torch.device("cuda:1")
+
+
+@pytest.fixture(scope="session", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request: pytest.FixtureRequest) -> torch.device:
+    """Runs a test once on the CPU and once on the GPU."""
+    return torch.device("cpu") if request.param == "cpu" else _find_gpu(request.config).device
+
+
+@pytest.fixture(scope="session")
+def python() -> Callable[..., str]:
+    """Runs this Python in a process of its own, and returns its output. Keywords are variables."""
+
+    def run(*args: Any, fails: bool = False, **variables: str) -> str:
+        done = subprocess.run(
+            [sys.executable, *map(str, args)],
+            env=os.environ | variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=900,
+            check=False,
+        )
+        assert (done.returncode > 0) if fails else (done.returncode == 0), done.stdout
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture(autouse=True)
+def _seeded() -> None:
+    torch.manual_seed(0)

@@ -1,0 +1,48 @@
+"""The one timing helper."""
+
+import gc
+import random
+import statistics
+import time
+from collections.abc import Callable
+
+import torch
+
+Call = Callable[[], object]
+
+_SAMPLE_SECONDS = 0.01
+
+
+def race(calls: dict[str, Call], device: torch.device, rounds: int) -> dict[str, list[float]]:
+    """Return each call's seconds, once a round. They take turns, so that noise hits all alike."""
+
+    def sample(call: Call, repeats: int) -> float:
+        for _ in range(repeats):  # a large cache takes many passes to give way to new data
+            call()
+        _wait(device)
+        start = time.perf_counter()
+        for _ in range(repeats):
+            call()
+        _wait(device)
+        return (time.perf_counter() - start) / repeats
+
+    repeats = {name: max(1, int(_SAMPLE_SECONDS / sample(call, 1))) for name, call in calls.items()}
+    seconds: dict[str, list[float]] = {name: [] for name in calls}
+    shuffled = random.Random(0)
+    gc.collect()
+    for _ in range(rounds):
+        for name in shuffled.sample(list(calls), len(calls)):  # so that none always follows another
+            seconds[name].append(sample(calls[name], repeats[name]))
+    return seconds
+
+
+def compared(theirs: list[float], ours: list[float]) -> dict[str, float]:
+    """Return their median time, and the median and quartiles of theirs / ours, round by round."""
+    ratios = [t / o for t, o in zip(theirs, ours, strict=True)]
+    low, ratio, high = statistics.quantiles(ratios, n=4, method="inclusive")
+    return {"seconds": statistics.median(theirs), "ratio": ratio, "low": low, "high": high}
+
+
+def _wait(device: torch.device) -> None:
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)

@@ -1,0 +1,28 @@
+# setup.py does the work. The target runs pip on it, and installs into the build tree.
+cmake_minimum_required(VERSION 3.25)
+project(add2_setuptools LANGUAGES CXX)
+include(../../tools/cmake/LadderPython.cmake)
+
+# Keeps setuptools' objects out of the source folder.
+set(config "${CMAKE_CURRENT_BINARY_DIR}/setuptools.cfg")
+file(CONFIGURE OUTPUT "${config}" CONTENT "[build]
+build_base = ${CMAKE_CURRENT_BINARY_DIR}/setuptools
+[egg_info]
+egg_base = ${CMAKE_CURRENT_BINARY_DIR}
+")
+
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c "import importlib.util as u; print(u.find_spec('torch').origin)"
+  OUTPUT_VARIABLE torch_itself OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+file(GLOB_RECURSE inputs CONFIGURE_DEPENDS csrc/* python/*.py ../../common/include/*
+  ../../common/src/add2/* ../../common/src/sim/* ../../common/src/backend.cpp)
+set(built "${LADDER_PYTHON_DIR}/add2_setuptools/built_for_torch.txt")
+add_custom_command(OUTPUT "${built}"
+  COMMAND "${CMAKE_COMMAND}" -E env "DIST_EXTRA_CONFIG=${config}" "${Python_EXECUTABLE}" -m pip
+    install --quiet --no-build-isolation --no-deps --no-index --upgrade
+    --target "${LADDER_PYTHON_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}"
+  DEPENDS setup.py pyproject.toml ${inputs} ${torch_itself}
+  COMMENT "Building add2_setuptools with pip" VERBATIM)
+add_custom_target(02-setuptools ALL DEPENDS "${built}")
+enable_testing()
+ladder_python_tests(02-setuptools tests ../../tests/test_add2_contract.py -k "add2_setuptools")

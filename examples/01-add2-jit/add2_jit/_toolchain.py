@@ -41,18 +41,24 @@ def build_folder(name: str, settings: list[str]) -> Iterator[Path]:
     folder = Path(root, f"{name}-{key[:12]}").resolve()
     folder.mkdir(parents=True, exist_ok=True)
 
-    if shutil.which("ninja") is None:  # the environment has it, but has not been activated
-        os.environ["PATH"] = (
-            f"{os.environ.get('PATH', '')}{os.pathsep}{Path(sys.executable).parent}"
-        )
-    if shutil.which("ninja") is None:
-        raise ImportError(f"{name} is compiled by ninja, which is missing; run: pip install ninja")
-
     # The system frees this lock when its holder dies. Older torch's is a plain file, which a
     # killed build leaves behind for the next one to wait on for ever.
-    with FileLock(folder / "builder.lock"), _torch_path_without_spaces(folder):
+    with FileLock(folder / "builder.lock"), _own_ninja(name), _torch_path_without_spaces(folder):
         (folder / "lock").unlink(missing_ok=True)
         yield folder
+
+
+@contextlib.contextmanager
+def _own_ninja(name: str) -> Iterator[None]:
+    """Use this environment's ninja, activated or not: another version would build all again."""
+    path = os.environ.get("PATH", os.defpath)
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{path}"
+    try:
+        if shutil.which("ninja") is None:
+            raise ImportError(f"{name} needs ninja to compile itself; run: pip install ninja")
+        yield
+    finally:
+        os.environ["PATH"] = path
 
 
 @contextlib.contextmanager

@@ -4,12 +4,13 @@
 #include <Python.h>
 
 #include <algorithm>
+#include <exception>
 #include <memory>
 
 namespace binding {
 
 // Thrown when Python's error indicator is already set.
-struct PythonError {};
+struct PythonError : std::exception {};
 
 struct Release {
   void operator()(PyObject* object) const { Py_DECREF(object); }

@@ -61,7 +61,7 @@ class Adagrad(Checkpoints, torch.optim.Adagrad):
     _arrays = ("sum",)
     _required_settings = ("lr", "weight_decay", "lr_decay", "eps")
 
-    @functools.wraps(torch.optim.Adagrad.__init__, assigned=())
+    @functools.wraps(torch.optim.Adagrad.__init__, assigned=())  # type: ignore[misc]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         # torch makes this state at once, and would round its initial value to float16.

@@ -1,0 +1,58 @@
+# The tests of common/. Each runs on every back end that the machine has.
+
+# An installed library suits neither another processor nor ThreadSanitizer: those need the source.
+if(NOT CMAKE_CROSSCOMPILING AND NOT LADDER_SANITIZE STREQUAL thread)
+  find_package(GTest QUIET)
+endif()
+if(NOT GTest_FOUND)
+  if(EXISTS /usr/src/googletest/CMakeLists.txt)
+    set(FETCHCONTENT_SOURCE_DIR_GOOGLETEST /usr/src/googletest CACHE PATH "GoogleTest's source")
+  elseif(NOT LADDER_FETCH_GTEST)
+    message(STATUS "No GoogleTest: install it, or pass -DLADDER_FETCH_GTEST=ON, to test common/")
+    return()
+  endif()
+  include(FetchContent)
+  FetchContent_Declare(googletest
+    GIT_REPOSITORY https://github.com/google/googletest.git GIT_TAG v1.15.2 GIT_SHALLOW ON SYSTEM)
+  set(BUILD_GMOCK OFF CACHE BOOL "")
+  set(INSTALL_GTEST OFF CACHE BOOL "")
+  FetchContent_MakeAvailable(googletest)
+endif()
+
+add_executable(common-tests add2_test.cpp backend_test.cpp dtype_test.cpp gpu_plan_test.cpp
+  optim_test.cpp)
+target_include_directories(common-tests PRIVATE ../../common/src)
+target_link_libraries(common-tests PRIVATE ladder::common GTest::gtest_main)
+if(LADDER_GPU_FOUND STREQUAL CUDA)
+  target_link_libraries(common-tests PRIVATE CUDA::cudart_static)
+endif()
+set_target_properties(common-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin")
+
+# Under ThreadSanitizer a block costs hundreds of OS threads, so only the small grids run there.
+if(LADDER_SANITIZE STREQUAL thread)
+  set(filter --gtest_filter=Sim.*:*FewBlocks*)
+endif()
+add_test(NAME common COMMAND common-tests --gtest_brief=1 ${filter})
+
+if(LADDER_SIM)
+  target_sources(common-tests PRIVATE sim_test.cpp)
+  add_executable(planted-bugs planted_bugs.cpp)
+  target_link_libraries(planted-bugs PRIVATE ladder::core)
+  set_target_properties(planted-bugs PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}/bin")
+
+  # Passes only if the bug is reported in these words.
+  function(expect_caught bug words)
+    add_test(NAME planted.${bug} COMMAND planted-bugs ${bug})
+    set_tests_properties(planted.${bug} PROPERTIES PASS_REGULAR_EXPRESSION "${words}")
+  endfunction()
+  add_test(NAME planted.none COMMAND planted-bugs none)
+  expect_caught(misaligned "misaligned address")
+  if(LADDER_SANITIZE MATCHES address)
+    expect_caught(overrun "AddressSanitizer: heap-buffer-overflow")
+    expect_caught(shared-overrun "out of bounds|global-buffer-overflow")
+  elseif(LADDER_SANITIZE STREQUAL thread)
+    expect_caught(race "ThreadSanitizer: data race")
+  else()
+    expect_caught(race "wrong result")
+  endif()
+endif()

@@ -1,0 +1,198 @@
+// The optimizer drivers: the right values, the same bits everywhere, and nothing else written.
+// The rules' agreement with torch is tested through the Python package.
+#include <iostream>
+#include <numeric>
+
+#include "optim/gpu_plan.h"
+#include "support.h"
+
+namespace ladder::test {
+namespace {
+
+struct Recipe {
+  Options options;
+  int states;
+};
+
+std::vector<Recipe> recipes() {
+  const Options sgd{.rule = Rule::kSgd, .lr = {0.1}, .momentum = {0.9}};
+  const Options adagrad{.rule = Rule::kAdagrad, .lr = {0.1}, .lr_decay = {0.1}, .eps = {1e-10}};
+  const Options adam{
+      .rule = Rule::kAdam, .lr = {0.1}, .beta1 = {0.9}, .beta2 = {0.99}, .eps = {1e-8}};
+  std::vector<Recipe> all = {{sgd, 1}, {adagrad, 1}, {adam, 2}};
+  for (int i = 0; i < 3; ++i) {  // each again with weight decay, and with everything else on too
+    Recipe more = all[i];
+    more.options.weight_decay = {0.2};
+    all.push_back(more);
+    more.options.maximize = more.options.nesterov = more.options.decoupled_weight_decay = true;
+    more.options.dampening = {0.3};
+    more.options.beta1 = {0.25};
+    more.options.grad_scale = {3};
+    if (more.states == 2) more.states = 3;
+    all.push_back(more);
+  }
+  all.push_back({sgd, 0});
+  return all;
+}
+
+constexpr std::pair<Dtype, Dtype> kPairs[] = {{Dtype::kFloat32, Dtype::kFloat32},
+                                              {Dtype::kFloat64, Dtype::kFloat64},
+                                              {Dtype::kBFloat16, Dtype::kBFloat16},
+                                              {Dtype::kBFloat16, Dtype::kFloat32},
+                                              {Dtype::kFloat16, Dtype::kFloat32}};
+
+// Parameters with gradients and state: the same numbers on any target. Every third is misaligned.
+struct Model {
+  Model(const Target& target, const Recipe& recipe, std::pair<Dtype, Dtype> dtypes,
+        const std::vector<std::int64_t>& sizes)
+      : steps(target, Dtype::kFloat32, std::ssize(sizes)) {
+    std::mt19937 random(3);
+    for (int t = 0; t < std::ssize(sizes); ++t) {
+      const auto make = [&](Dtype dtype, bool positive) {
+        const Array& array = arrays.emplace_back(target, dtype, sizes[t], t % 3 == 2 ? 1 : 0);
+        for (std::int64_t i = 0; i < sizes[t]; ++i) array.set(i, draw(random) + (positive ? 2 : 0));
+        return array.data();
+      };
+      Slot slot{make(dtypes.first, false), make(dtypes.first, false)};
+      for (int k = 0; k < recipe.states; ++k) slot.state[k] = make(dtypes.second, true);
+      steps.set(t, t % 5 == 4 ? 100 : 0);
+      slot.step = static_cast<float*>(steps.data()) + t;
+      slot.size = sizes[t];
+      slots.push_back(slot);
+    }
+    batch = {recipe.options, dtypes.first, dtypes.second, slots};
+  }
+
+  [[nodiscard]] std::vector<std::uint64_t> bits() const {
+    std::vector<std::uint64_t> all;
+    const auto add = [&](const Array& array) {
+      EXPECT_TRUE(array.guards_intact());
+      for (std::int64_t i = 0; i < array.size(); ++i) all.push_back(identity(array[i]));
+    };
+    std::for_each(arrays.begin(), arrays.end(), add);
+    add(steps);
+    return all;
+  }
+
+  Array steps;
+  std::vector<Array> arrays;  // for each slot: parameter, gradient, states
+  std::vector<Slot> slots;
+  Batch batch{};
+};
+
+// Everything that two steps leave behind. The last gradient has the awkward floats in it.
+std::vector<std::uint64_t> outcome(const Target& target, const Recipe& recipe,
+                                   std::pair<Dtype, Dtype> dtypes,
+                                   const std::vector<std::int64_t>& sizes, int thread_count) {
+  const Model model(target, recipe, dtypes, sizes);
+  const Array& grad = model.arrays[(sizes.size() - 1) * (2 + recipe.states) + 1];
+  std::int64_t at = 0;
+  for (const double x : {0.0, -0.0, 1e-40, 1e-22, 6e-8, 65504.0, 3e38, HUGE_VAL, std::nan("")}) {
+    grad.set(at++, x);
+  }
+  for (int i = 0; i < 2; ++i) target.step({&model.batch, 1}, thread_count);
+  return model.bits();
+}
+
+using Optim = testing::TestWithParam<Target>;
+
+TEST_P(Optim, GivesTheBitsOfTheScalarBackEndAtAnyThreadCount) {
+  const std::vector<std::int64_t> sizes = {0, 1, 70, 15, 33, 257, 8200};
+  std::uint64_t digest = 0;
+  int thread_count = 0;
+  for (const Recipe& recipe : recipes()) {
+    for (const auto& dtypes : kPairs) {
+      const auto bits = outcome(GetParam(), recipe, dtypes, sizes, 1 + thread_count++ % 4);
+      ASSERT_TRUE(bits == outcome({}, recipe, dtypes, sizes, 1)) << "case " << thread_count;
+      for (const std::uint64_t x : bits) digest = (digest ^ x ^ (digest >> 29)) * 0x100000001b3;
+    }
+  }
+  // The toolchain tests compare this line between processors and compilers.
+  std::cout << "digest " << target_name({GetParam(), 0}) << ' ' << digest << '\n';
+}
+
+TEST_P(Optim, FewBlocksAgreeWithTheScalarBackEnd) {
+  for (const Recipe& recipe : {recipes()[0], recipes()[1], recipes()[2]}) {
+    const std::vector<std::int64_t> sizes = {3, detail::kBlockElements + 9};
+    EXPECT_TRUE(outcome(GetParam(), recipe, kPairs[0], sizes, 2) ==
+                outcome({}, recipe, kPairs[0], sizes, 1));
+  }
+}
+
+TEST_P(Optim, UpdatesEveryElementOnceAtEverySize) {
+  std::vector<std::int64_t> sizes(2 * detail::Table::kSlots + 1);  // three launch tables
+  std::iota(sizes.begin(), sizes.end(), 0);
+  for (const std::int64_t edge : {std::int64_t{256}, detail::kBlockElements}) {
+    sizes.insert(sizes.end(), {edge - 1, edge, edge + 1});
+  }
+  for (const auto& dtypes : kPairs) {
+    const Model model(GetParam(), {{.lr = {1}}, 0}, dtypes, sizes);
+    for (std::size_t t = 0; t < sizes.size(); ++t) {
+      for (std::int64_t i = 0; i < sizes[t]; ++i) {
+        model.arrays[2 * t].set(i, 0);
+        model.arrays[2 * t + 1].set(i, static_cast<double>(1 + i % 101));
+      }
+    }
+    GetParam().step({&model.batch, 1}, 3);
+    for (std::size_t t = 0; t < sizes.size(); ++t) {
+      for (std::int64_t i = 0; i < sizes[t]; ++i) {
+        ASSERT_EQ(model.arrays[2 * t][i], -1 - i % 101) << i << " of " << sizes[t];
+      }
+      EXPECT_TRUE(model.arrays[2 * t].guards_intact());
+      EXPECT_EQ(model.steps[static_cast<std::int64_t>(t)], t % 5 == 4 ? 101 : 1);
+    }
+  }
+}
+
+TEST_P(Optim, AdamFollowsItsPaper) {
+  const Model model(GetParam(), recipes()[2], kPairs[1], {37}),
+      before({}, recipes()[2], kPairs[1], {37});
+  model.steps.set(0, 6);
+  GetParam().step({&model.batch, 1});
+  for (int i = 0; i < 37; ++i) {
+    const double g = before.arrays[1][i];
+    const double m = (0.9 * before.arrays[2][i] + 0.1 * g) / (1 - std::pow(0.9, 7));
+    const double v = (0.99 * before.arrays[3][i] + 0.01 * g * g) / (1 - std::pow(0.99, 7));
+    EXPECT_NEAR(model.arrays[0][i], before.arrays[0][i] - 0.1 * m / (std::sqrt(v) + 1e-8), 1e-13);
+  }
+}
+
+TEST_P(Optim, ReadsNumbersByAddressWhenItRuns) {
+  Model model(GetParam(), recipes()[2], kPairs[0], {100});
+  const Array lr(GetParam(), Dtype::kFloat64, 1), found_inf(GetParam(), Dtype::kFloat32, 1);
+  model.batch.options.lr = {.address = lr.data(), .is_double = true};
+  model.batch.options.found_inf = {.address = found_inf.data()};
+  lr.set(0, 0.1);
+
+  const auto before = model.bits();
+  found_inf.set(0, 1);
+  GetParam().step({&model.batch, 1});
+  EXPECT_TRUE(model.bits() == before) << "a skipped step changed something";
+
+  found_inf.set(0, 0);
+  GetParam().step({&model.batch, 1});
+  const Model by_value({}, recipes()[2], kPairs[0], {100});
+  Target{}.step({&by_value.batch, 1});
+  EXPECT_TRUE(model.bits() == by_value.bits());
+}
+
+TEST_P(Optim, RefusesABadBatchBeforeChangingAGoodOne) {
+  const Model good(GetParam(), recipes()[2], kPairs[0], {5});
+  const auto before = good.bits();
+  for (int fault = 0; fault < 5; ++fault) {
+    Model bad(GetParam(), recipes()[2], kPairs[0], {5});
+    if (fault == 0) bad.slots[0].state[1] = nullptr;
+    if (fault == 1) bad.slots[0].step = nullptr;
+    if (fault == 2) bad.slots[0].grad = nullptr;
+    if (fault == 3) bad.slots[0].size = -1;
+    if (fault == 4) bad.batch.dtype = bad.batch.state_dtype = Dtype::kFloat16;
+    const Batch both[] = {good.batch, bad.batch};
+    EXPECT_THROW(GetParam().step(both), std::invalid_argument) << fault;
+  }
+  EXPECT_TRUE(good.bits() == before);
+}
+
+INSTANTIATE_TEST_SUITE_P(All, Optim, testing::ValuesIn(targets()), target_name);
+
+}  // namespace
+}  // namespace ladder::test

@@ -1,0 +1,75 @@
+"""What nvcc can tell us without a GPU, and whether the sources survive torch's hipify."""
+
+import re
+import shutil
+
+import pytest
+from torch.utils.hipify import hipify_python
+
+NVCC = ["nvcc", "-std=c++20", "-O3", "--fmad=false", "-Icommon/include"]
+KERNELS = {
+    "optim/gpu_driver.cu": 16,
+    "add2/add2_gpu.cu": 4,
+}  # 3 rules x 5 dtype pairs, and a counter
+
+
+def local_memory(sh, source, architecture, folder):
+    """Compile, and return each function's stack and spill bytes. The PTX stays in `folder`."""
+    target = f"-gencode=arch=compute_{architecture},code=[sm_{architecture},compute_{architecture}]"
+    keep = ["--keep", "--keep-dir", folder, "-o", folder / "kernels.o"]
+    report = sh(*NVCC, target, "-Xptxas=-v", *keep, "-c", source)
+    sizes = r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads"
+    found = re.findall(rf"Function properties for (\S+)\s+{sizes}", report)
+    return {name: sum(map(int, numbers)) for name, *numbers in found}
+
+
+@pytest.mark.parametrize("architecture", [80, 90])
+@pytest.mark.parametrize("source", KERNELS)
+def test_no_spills_no_stack_and_wide_accesses(sh, needs, tmp_path, source, architecture):
+    needs("nvcc")
+    used = local_memory(sh, f"common/src/{source}", architecture, tmp_path)
+    assert len(used) == KERNELS[source]
+    assert {name for name, size in used.items() if size} == set()
+
+    (ptx,) = tmp_path.glob("*.ptx")
+    entries = ptx.read_text().split(".entry ")[1:]
+    bodies = [b for b in entries if "update_kernel" in b.partition("(")[0]]
+    assert len(bodies) == (15 if "optim" in source else 0)
+    for body in bodies:  # parameter, gradient and state at least
+        for access in ("ld", "st"):
+            wide = re.findall(rf"\b{access}\.global\.(?:v4\.[ubf]32|v2\.[ubf]64)", body)
+            assert len(wide) >= 3, body.partition("(")[0]
+        assert not re.search(r"\b(div|sqrt|rcp)\.(approx|full)|\.ftz", body), "not IEEE arithmetic"
+
+
+def test_that_check_sees_a_stack_frame(sh, needs, tmp_path):
+    needs("nvcc")
+    (tmp_path / "bad.cu").write_text(
+        "__global__ void k(int* x) { int a[99] = {}; a[x[0]] = 1; x[0] = a[x[1]]; }"
+    )
+    assert max(local_memory(sh, tmp_path / "bad.cu", 80, tmp_path).values()) > 0
+
+
+def test_the_sources_survive_hipify(sh, needs, root, tmp_path):
+    needs("hipcc")
+    shutil.copytree(root / "common", tmp_path / "common")
+    shutil.copytree(root / "examples/02-setuptools/csrc", tmp_path / "csrc")
+    sources = [str(path) for path in tmp_path.rglob("*.cu")]
+    done = hipify_python.hipify(
+        project_directory=str(tmp_path),
+        output_directory=str(tmp_path),
+        header_include_dirs=[str(tmp_path / "common/include")],
+        extra_files=sources,
+        is_pytorch_extension=True,
+        hipify_extra_files_only=True,
+    )
+    flags = ["-x", "hip", "-std=c++20", "--offload-arch=gfx90a", f"-I{tmp_path}/common/include"]
+    for source in sources:
+        translated = done[source].hipified_path
+        if "csrc" in source:  # compiling this one takes the headers of a ROCm torch
+            with open(translated) as file:
+                text = file.read()
+            assert "c10/hip/" in text
+            assert "c10/cuda/" not in text
+        else:
+            sh("hipcc", *flags, "-c", translated, "-o", tmp_path / "kernel.o")

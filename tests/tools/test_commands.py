@@ -1,0 +1,98 @@
+"""./ladder stops with a sentence when it cannot work, and never hides a failure."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from ladder_cli import build, gpu_check, shell, tour
+from ladder_cli.environment import Environment
+from ladder_kit.compare import assert_close
+
+WRONG_RUNG = """
+import torch
+from ladder_kit import add2_bench
+add2_bench.main("09-wrong", torch.mul)
+"""
+
+
+@pytest.fixture
+def wrong_rung(tmp_path, monkeypatch, root):
+    """Makes an add2 that multiplies the only example, in an environment that needs no build."""
+    (tmp_path / "09-wrong").mkdir()
+    (tmp_path / "09-wrong/bench.py").write_text(WRONG_RUNG)
+    (tmp_path / "CMakeCache.txt").touch()
+    monkeypatch.setenv("PYTHONPATH", str(root / "tools"))
+    monkeypatch.setattr(build, "examples", lambda: [tmp_path / "09-wrong"])
+    return Environment(Path(sys.executable), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variables", "words"),
+    [
+        (["tour", "--python", "no-such-python"], {}, "'no-such-python' is not a Python 3.10"),
+        (["tour"], {"CXX": "no-such-compiler"}, "apt install g++"),
+        (["bench", "--record", "--quick"], {}, "whole CPU runs only"),
+        (["gpu-check", "--minutes", "0"], {}, "--minutes is 0"),
+        (
+            ["gpu-check", "--python", sys.executable],
+            {"CUDA_VISIBLE_DEVICES": ""},
+            "no GPU is visible",
+        ),
+    ],
+)
+def test_what_is_missing_is_one_sentence(ladder, arguments, variables, words):
+    (line,) = ladder(*arguments, fails=True, **variables).splitlines()
+    assert words in line
+
+
+def test_nothing_is_installed_into_a_given_python(ladder, sh, tmp_path):
+    sh(sys.executable, "-m", "venv", "--without-pip", tmp_path)
+    before = sorted(tmp_path.rglob("*"))
+    assert "lacks torch" in ladder("--python", tmp_path / "bin/python", "tour", fails=True)
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_a_wrong_result_fails_the_tour(wrong_rung, monkeypatch, capsys):
+    monkeypatch.setattr(tour, "prepare", lambda *_: wrong_rung)
+    monkeypatch.setattr(build, "build", lambda _: None)
+    for part in ("_train", "_simulate"):
+        monkeypatch.setattr(tour, part, lambda *_: ["other", "", "", "yes", ""])
+    with pytest.raises(shell.Stop, match="09-wrong gave a wrong result"):
+        tour.main(argparse.Namespace(python=None))
+    assert "Skipped: compiling the CUDA kernels" in capsys.readouterr().out
+
+
+def test_gpu_check_carries_on_past_failures_and_keeps_no_rehearsed_figure(wrong_rung, monkeypatch):
+    monkeypatch.setattr(gpu_check, "_environment", lambda _: wrong_rung)
+    monkeypatch.setattr(build, "commands", lambda *_: (["false"], ["true"]))
+    out = wrong_rung.build / "out"
+    with pytest.raises(shell.Stop, match="--only build bench"):
+        gpu_check.main(argparse.Namespace(out=out, rehearse=True, only=["bench"], minutes=None))
+    report = json.loads((out / "gpu-check.json").read_text())
+    assert (report["rehearsal"], report["runs"]) == (True, [])
+    assert "WRONG" in (out / "gpu-check.log").read_text()
+
+
+def test_a_command_that_hangs_is_stopped_with_its_children():
+    result = shell.run("hang", ["sh", "-c", "sleep 600 & wait"], timeout=0.2)
+    assert (result.ok, result.output) == (False, "stopped: out of time\n")
+
+
+def test_in_ci_only_missing_hardware_excuses_a_skip(sh, root, tmp_path):
+    (tmp_path / "test_skips.py").write_text(
+        "import pytest\n"
+        "def test_tool(): pytest.skip('needs a tool')\n"
+        "def test_card(): pytest.skip('no hardware: needs a GPU')\n"
+    )
+    command = [sys.executable, "-m", "pytest", "-p", "ladder_kit.pytest_plugin"]
+    output = sh(*command, cwd=tmp_path, fails=True, CI="true", PYTHONPATH=root / "tools")
+    assert "1 failed, 1 skipped" in output
+
+
+def test_the_comparison_fails_on_nan():
+    with pytest.raises(AssertionError):
+        assert_close(torch.tensor([float("nan")]), torch.tensor([float("nan")]))

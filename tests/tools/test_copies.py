@@ -1,0 +1,156 @@
+"""Projects made by ./ladder new build and pass alone, in a path with a space.
+
+They also take the planted errors, which must turn their tests red, and the traps of JIT builds.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+ORIGINALS = {"01": "add2_jit", "02": "add2_setuptools", "03": "add2_cmake", "05": "kernel_ladder"}
+
+
+class Project:
+    """A copy, built with the commands of its README and no CUDA toolkit."""
+
+    def __init__(self, ladder, sh, folder, number, variables):
+        self.name, self.folder, self._sh = f"mine_{number}", folder / "my project", sh
+        self.variables = variables | {"TORCH_EXTENSIONS_DIR": folder / "jit cache"}
+        ladder("new", self.name, "--from", number, "--into", self.folder)
+        self.run("cmake", "-S", ".", "-B", "build")
+        self.run("cmake", "--build", "build")
+
+    def run(self, *command, **options):
+        return self._sh(*command, cwd=self.folder, **self.variables | options)
+
+    def python(self, *arguments, first=(), **options):
+        path = os.pathsep.join(map(str, [*first, self.folder / "build/python"]))
+        return self.run(sys.executable, *arguments, PYTHONPATH=path, **options)
+
+
+@pytest.fixture(scope="module")
+def project(ladder, sh, tmp_path_factory, no_toolkit):
+    made = {}
+
+    def get(number):
+        if number not in made:
+            made[number] = Project(ladder, sh, tmp_path_factory.mktemp(number), number, no_toolkit)
+        return made[number]
+
+    return get
+
+
+@pytest.fixture
+def planted(plant):
+    """Like plant, but puts the files back afterwards."""
+    originals = {}
+
+    def replace(path, right, wrong):
+        originals.setdefault(path, path.read_text())
+        plant(path, right, wrong)
+
+    yield replace
+    for path, text in originals.items():
+        path.write_text(text)
+
+
+@pytest.mark.parametrize("number", ORIGINALS)
+def test_passes_its_own_tests_and_imports_beside_the_original(project, number):
+    copy = project(number)
+    assert f"{copy.name}.pytest" in copy.run("ctest", "--test-dir", "build", "--output-on-failure")
+    use = "m.optim.SGD([x]).step()" if number == "05" else "m.add2(x, x)"
+    usual = {name: os.environ.get(name) for name in copy.variables}
+    code = f"""
+import importlib, os, torch.utils.cpp_extension, {copy.name}
+for name, value in {usual!r}.items():  # the original is built for these
+    os.environ.pop(name)
+    os.environ.update({{}} if value is None else {{name: value}})
+importlib.reload(torch.utils.cpp_extension)
+import {ORIGINALS[number]}
+for m in ({copy.name}, {ORIGINALS[number]}):
+    x = torch.ones(3); x.grad = x + 1
+    print({use}, x)
+"""
+    first, second = copy.python("-c", code, first=sys.path).splitlines()[-2:]
+    assert first == second
+
+
+@pytest.mark.parametrize("number", ORIGINALS)
+def test_the_example_configures_alone(sh, root, tmp_path, number, no_toolkit):
+    (example,) = root.glob(f"examples/{number}-*")
+    assert "Generating done" in sh("cmake", "-S", example, "-B", tmp_path, **no_toolkit)
+
+
+def test_errors_planted_in_the_optimizers_tails_are_found(project, planted):
+    copy = project("05")
+    optim = copy.folder / "common/src/optim"
+    planted(optim / "cpu_kernel.h", "for (; at < end; ++at)", "for (; at + 1 < end; ++at)")
+    planted(optim / "gpu_driver.cu", "at = tail + threadIdx.x;", "at = tail + 1 + threadIdx.x;")
+    copy.run("cmake", "--build", "build")
+    for backend in ("", "gpu-sim"):
+        selection = ["-k", "any_options and SGD and cpu", "tests/test_against_torch.py"]
+        output = copy.python("-m", "pytest", *selection, fails=True, LADDER_BACKEND=backend)
+        assert "are not close" in output
+
+
+def test_jit_rebuilds_after_an_edit_to_an_included_file_and_finds_the_gpu_error(project, planted):
+    copy = project("01")
+    planted(copy.folder / "common/src/add2/add2_gpu.cu", "]) + widen(", "]) * widen(")
+    tests = ["-m", "pytest", "-k", "sizes_across and 257"]
+    assert "passed" in copy.python(*tests)
+    assert "are not close" in copy.python(*tests, fails=True, LADDER_BACKEND="gpu-sim")
+
+
+def test_jit_is_not_stopped_by_the_lock_of_a_killed_build(project):
+    copy = project("01")
+    (cache,) = Path(copy.variables["TORCH_EXTENSIONS_DIR"]).glob("mine_01-*")
+    (cache / "lock").touch()
+    assert "loaded" in copy.python("-c", f"import {copy.name}; print('loaded')")
+
+
+@pytest.mark.slow
+def test_jit_with_torch_in_a_path_with_a_space(project, tmp_path):
+    packages = tmp_path / "site packages"
+    packages.mkdir()
+    for entry in Path(torch.__file__).parent.parent.iterdir():
+        (packages / entry.name).symlink_to(entry)
+    code = (
+        "import torch, mine_01; print(torch.__file__, mine_01.add2(torch.ones(1), torch.ones(1)))"
+    )
+    output = project("01").python("-c", code, first=[packages], TORCH_EXTENSIONS_DIR=tmp_path)
+    assert "site packages/torch/__init__.py tensor([2.])" in output
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("number", "use_ninja"), [("02", "0"), ("02", "1"), ("03", "1"), ("05", "1")]
+)
+def test_pip_installs_it_with_build_isolation(ladder, sh, tmp_path, number, use_ninja):
+    folder, target = tmp_path / "my project", tmp_path / "installed"
+    ladder("new", "mine", "--from", number, "--into", folder)
+    sh(
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--target",
+        target,
+        folder,
+        USE_NINJA=use_ninja,
+    )
+    assert "of the limit" in sh(
+        sys.executable, "bench.py", "--quick", cwd=folder, PYTHONPATH=target
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("example", ["02-setuptools", "03-cmake"])
+def test_a_build_that_finds_no_torch_names_the_flag(sh, root, tmp_path, example):
+    sh(sys.executable, "-m", "venv", tmp_path / "bare")
+    path = f"{tmp_path / 'bare/bin'}{os.pathsep}{os.defpath}"
+    install = ["python", "-m", "pip", "install", "--no-deps", root / "examples" / example]
+    assert "--no-build-isolation" in sh(*install, fails=True, PATH=path)

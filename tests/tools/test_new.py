@@ -1,0 +1,51 @@
+"""What ./ladder new writes, and what it refuses. test_copies.py builds the results."""
+
+import re
+
+import pytest
+
+from ladder_cli import build, new
+
+
+@pytest.mark.parametrize("example", build.examples(), ids=lambda path: path.name)
+def test_nothing_points_back(root, example):
+    files = new.render(example, "my_ops", "add2")
+    assert {"LICENSE", "README.md", "CMakeLists.txt", "common/CMakeLists.txt"} <= files.keys()
+    old = r"add2[_-](jit|setuptools|cmake)|kernel[_-]ladder|examples/|\./ladder\b|\.\./\.\."
+    for path, text in files.items():
+        assert not re.search(rf"{old}|{example.name}|{re.escape(str(root))}", path + text), path
+
+
+def test_a_name_may_contain_the_old_ones(root):
+    files = new.render(root / "examples/03-cmake", "add2_cmake_v2", "add2_fast")
+    assert "torch.ops.add2_cmake_v2.add2_fast." in files["python/add2_cmake_v2/_library.py"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["my-ops", "2fast", "", "class", "naïve", "a b", "../up", "ops_", "torch", "json", "add2_jit"],
+)
+def test_a_bad_name_writes_nothing(ladder, tmp_path, name):
+    output = ladder("new", name, "--from", "03", "--into", tmp_path / "made", fails=True)
+    assert output.startswith(f"ladder: NAME: '{name}' is ")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--from", "99"], "no example '99'; choose from 01-add2-jit"),
+        (["--from", "05", "--op", "mul"], "no single operator"),
+        (["--from", "03", "--op", "double"], "--op: 'double' is taken"),
+    ],
+)
+def test_other_bad_arguments(ladder, tmp_path, arguments, message):
+    assert message in ladder("new", "mine", *arguments, "--into", tmp_path / "made", fails=True)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("into", [".", ".hidden", ".hidden/below"])
+def test_a_place_that_is_in_use_is_left_alone(ladder, tmp_path, into):
+    (tmp_path / ".hidden").write_text("mine")
+    assert "--into: " in ladder("new", "mine", "--from", "1", "--into", tmp_path / into, fails=True)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]

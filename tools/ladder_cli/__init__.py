@@ -1,0 +1,1 @@
+"""The Python behind ./ladder. It needs only the standard library, and runs the rest."""

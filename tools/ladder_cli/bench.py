@@ -1,0 +1,71 @@
+"""./ladder bench: the full table of every rung, written as JSON."""
+
+import argparse
+import dataclasses
+import tempfile
+from pathlib import Path
+
+from . import build, results, rungs
+from .environment import Environment, prepare
+from .shell import Stop, must, print_table
+
+SUITES = {"add2": ("01", "02", "03"), "optim": ("05",)}
+
+
+def main(args: argparse.Namespace) -> None:
+    if args.record and (args.quick or args.device != "cpu"):
+        raise Stop("--record keeps whole CPU runs only; GPU figures come from ./ladder gpu-check.")
+    if args.out and args.out.is_dir():
+        raise Stop(f"--out: {args.out} is a folder; name a file.")
+    environment = prepare(args.python, "build")
+    build.build(environment)
+    measured: dict[str, list[rungs.Json]] = {}
+    table, failed = [], []
+    for suite in [args.suite] if args.suite else SUITES:
+        arguments = ["--device", args.device, *["--quick"] * args.quick]
+        arguments += ["--compile-all"] * (args.compile_all and suite == "optim")
+        runs = measured[suite] = []
+        for example in (e for e in build.examples() if e.name.startswith(SUITES[suite])):
+            result, data = rungs.script(environment, example / "bench.py", *arguments, echo=True)
+            if not result.ok or data is None:
+                failed.append(example.name)
+                continue
+            if suite == "add2" and not args.quick:
+                data["build_seconds"] = _build_seconds(environment, example)
+            runs.append(data)
+            table += [_cells(data, row) for row in data["rows"]]
+
+    print_table(["Rung", "Row", "Time", "Speed-up", "Of the limit", "Target", "Build"], table)
+    if failed:
+        raise Stop(f"{', '.join(failed)} gave a wrong result or none, so nothing was written.")
+    out = args.out or environment.build / "bench.json"
+    results.write(out, runs=[data for runs in measured.values() for data in runs])
+    print(f"\nWrote {out}")
+    if args.record:
+        for suite, runs in measured.items():
+            results.write(results.RECORDED / f"{suite}.json", runs=runs)
+
+
+def _cells(data: rungs.Json, row: rungs.Json) -> list[str]:
+    peer, figures = rungs.first_peer(row)
+    return [
+        data["rung"],
+        row["name"],
+        f"{row['seconds'] * 1e6:,.1f} µs",
+        f"{figures['ratio']:.2f}x {peer}",
+        f"{row['limit']['ratio']:.0%}",
+        rungs.verdict(row),
+        f"{data['build_seconds']:.0f} s" if "build_seconds" in data else "",
+    ]
+
+
+def _build_seconds(environment: Environment, example: Path) -> float:
+    """Time the example's library from nothing. For the CPU only, so that machines compare."""
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = dataclasses.replace(environment, build=Path(folder))
+        variables = scratch.variables(TORCH_EXTENSIONS_DIR=folder, CUDA_HOME=folder)
+        options = ["-G", "Ninja", "-DLADDER_GPU=NONE", f"-DPython_EXECUTABLE={environment.python}"]
+        must("Configuring", ["cmake", "-S", example, "-B", folder, *options], variables)
+        target = "add2_cmake_cpu" if example.name == "03-cmake" else example.name
+        command = ["cmake", "--build", folder, "--parallel", build.JOBS, "--target", target]
+        return must(f"Timing a build of {example.name}", command, variables).seconds

@@ -1,0 +1,43 @@
+"""Configuring and building the CMake tree of an environment."""
+
+import os
+from pathlib import Path
+
+from .environment import Environment
+from .shell import ROOT, Command, must
+
+JOBS = str(os.cpu_count() or 2)
+
+
+def examples() -> list[Path]:
+    return sorted(path.parent for path in ROOT.glob("examples/*/CMakeLists.txt"))
+
+
+def commands(environment: Environment, *options: str) -> tuple[Command, Command]:
+    """Return the commands that configure and build, after claiming the tree for ``environment``."""
+    tree = environment.build
+    tree.mkdir(parents=True, exist_ok=True)
+    (tree / "ladder-python.txt").write_text(str(environment.python))
+    # CMake remembers its compilers for good, so it must start again when nvcc comes or goes.
+    note, compilers = (
+        tree / "ladder-compilers.txt",
+        f"{environment.which('nvcc')} {os.getenv('CXX')}",
+    )
+    is_fresh = not note.exists() or note.read_text() != compilers
+    note.write_text(compilers)
+    configure: list[str | Path] = ["cmake", "-S", ROOT, "-B", tree, *options]
+    configure += [f"-DPython_EXECUTABLE={environment.python}", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
+    if is_fresh or not (tree / "CMakeCache.txt").exists():
+        configure += ["--fresh", "-G", "Ninja"]
+    return configure, ["cmake", "--build", tree, "--parallel", JOBS]
+
+
+def build(environment: Environment, *, for_tests: bool = False) -> None:
+    on = "ON" if for_tests else "OFF"
+    configure, make = commands(environment, f"-DLADDER_TESTS={on}", f"-DLADDER_FETCH_GTEST={on}")
+    must("Configuring", configure, environment.variables())
+    must("Building (some minutes, the first time)", make, environment.variables())
+
+
+def has_cuda_kernels(environment: Environment) -> bool:
+    return "CMAKE_CUDA_COMPILER:" in (environment.build / "CMakeCache.txt").read_text()

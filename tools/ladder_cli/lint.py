@@ -1,0 +1,86 @@
+"""The linters: clang-format, clang-tidy and ruff on all code, mypy on all but the tests."""
+
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from . import build
+from .environment import Environment
+from .shell import ROOT, run
+
+_ISA_FLAGS = {
+    "cpu_avx2.cpp": ["--target=x86_64-linux-gnu", "-mavx2", "-mfma", "-mf16c"],
+    "cpu_avx512.cpp": ["--target=x86_64-linux-gnu", "-mavx512f"],
+    "cpu_neon.cpp": ["--target=aarch64-linux-gnu"],
+}
+
+
+def _sources(*suffixes: str) -> list[Path]:
+    found = (p for top in ("common", "examples", "tests", "tools") for p in (ROOT / top).rglob("*"))
+    return sorted(
+        p for p in found if p.suffix in suffixes and "build" not in p.relative_to(ROOT).parts
+    )
+
+
+def style(environment: Environment) -> bool:
+    """Run all but clang-tidy."""
+    python, variables = environment.python, environment.variables()
+    commands: list[list[str | Path]] = [
+        ["clang-format", "--dry-run", "-Werror", *_sources(".h", ".cpp", ".cu")],
+        ["ruff", "check"],
+        ["ruff", "format", "--check"],
+    ]
+    passed = [run(str(c[0]), c, variables, echo=True).ok for c in commands]
+    # Examples have files of the same name, so each is a run of its own.
+    groups = [
+        [
+            ROOT / "tools",
+            ROOT / "docs",
+            *ROOT.glob("examples/*/python/*"),
+            *ROOT.glob("examples/*/add2_jit"),
+        ]
+    ]
+    groups += [sorted(example.glob("*.py")) for example in build.examples()]
+    passed += [run("mypy", [python, "-m", "mypy", *g], variables, echo=True).ok for g in groups]
+    return all(passed)
+
+
+def tidy(environment: Environment, skipped: list[str]) -> bool:
+    """Run clang-tidy. Headers and common/'s .cu files are checked where they are included."""
+    print("==> clang-tidy", flush=True)
+    folders = environment.ask(
+        "import sysconfig, torch.utils.cpp_extension as e;"
+        "print(e.CUDA_HOME, sysconfig.get_path('include'), *e.include_paths(), sep='\\n')"
+    )
+    cuda_home, *includes = (folders or "").splitlines()
+    includes += map(str, environment.build.glob("_deps/googletest-src/googletest/include"))
+    flags = ["-xc++", "-std=c++20", "-Wall", "-Wextra", "-Icommon/include", "-Icommon/src"]
+    flags += ["-DLADDER_WITH_SIM", "-DTORCH_EXTENSION_NAME=linted"]
+    files = _sources(".cpp")
+    if build.has_cuda_kernels(environment) and Path(cuda_home, "include/cuda_runtime.h").exists():
+        includes.append(f"{cuda_home}/include")
+        flags += ["-DWITH_CUDA", "-DLADDER_WITH_CUDA", "-DLADDER_WITH_GPU"]
+        files += ROOT.glob("examples/*/csrc/*.cu")
+    else:
+        skipped.append("clang-tidy on the CUDA glue: no CUDA toolkit")
+    if not all(map(environment.which, ("aarch64-linux-gnu-g++", "x86_64-linux-gnu-g++"))):
+        skipped.append("clang-tidy on the SIMD units: needs g++ for both x86-64 and aarch64")
+        files = [file for file in files if file.name not in _ISA_FLAGS]
+    flags += [f"-isystem{folder}" for folder in includes]
+
+    def check(file: Path) -> bool:
+        command = ["clang-tidy", "--quiet", str(file), "--", *flags, *_ISA_FLAGS.get(file.name, [])]
+        done = subprocess.run(
+            command,
+            cwd=ROOT,
+            env=environment.variables(),
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if done.returncode != 0:
+            print(done.stdout + done.stderr, flush=True)
+        return done.returncode == 0
+
+    with ThreadPoolExecutor(int(build.JOBS)) as pool:
+        return all(list(pool.map(check, files)))

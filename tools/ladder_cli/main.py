@@ -1,0 +1,65 @@
+"""The command line."""
+
+import argparse
+import sys
+from pathlib import Path
+from types import ModuleType
+
+from . import bench, docs, doctor, gpu_check, new, test, tour
+from .shell import Stop
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="./ladder", description="Build, prove and time the kernels."
+    )
+    python = "use this interpreter's environment, and install nothing into it (default: .venv)"
+    parser.add_argument("--python", metavar="EXE", help=python)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(module: ModuleType) -> argparse.ArgumentParser:
+        name, _, summary = (module.__doc__ or "").removeprefix("./ladder ").partition(": ")
+        made = commands.add_parser(name, help=summary, description=summary)
+        made.add_argument("--python", metavar="EXE", default=argparse.SUPPRESS, help=python)
+        made.set_defaults(main=module.main)
+        return made
+
+    command(tour)
+
+    add = command(test).add_argument
+    add("--full", action="store_true", help="also the installs and other slow checks")
+    add("--only", nargs="+", choices=test.STEPS, help="just these steps")
+
+    add = command(bench).add_argument
+    add("suite", nargs="?", choices=bench.SUITES, help="default: all")
+    add("--device", default="cpu", choices=["cpu", "cuda"])
+    add("--quick", action="store_true", help="fewer rows, peers and rounds")
+    add("--compile-all", action="store_true", help="time torch.compile on every row (slow)")
+    add("--out", type=Path, metavar="FILE", help="default: build/bench.json")
+    add("--record", action="store_true", help="also replace the figures that the guide shows")
+
+    command(docs)
+    command(doctor)
+
+    add = command(gpu_check).add_argument
+    add("--out", type=Path, metavar="DIR", help="default: build/gpu-check/report")
+    add("--only", nargs="+", choices=gpu_check.PARTS, help="just these parts, after the build")
+    add("--rehearse", action="store_true", help="with no GPU: compile, and run on gpu-sim")
+    add("--minutes", type=float, help="the time allowed (default: 9.5; 30 for a rehearsal)")
+
+    add = command(new).add_argument
+    add("name", metavar="NAME", help="of the package and its operator namespace")
+    add("--from", dest="source", required=True, metavar="NN", help="the example, such as 03")
+    add("--into", type=Path, required=True, metavar="DIR", help="a new or empty folder")
+    add("--op", help="what to call the operator instead of add2")
+    return parser
+
+
+def main() -> None:
+    args = _parser().parse_args()
+    try:
+        args.main(args)
+    except (Stop, OSError) as problem:
+        sys.exit(f"ladder: {problem}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,170 @@
+"""./ladder new: an example as a project of the user's own."""
+
+import argparse
+import keyword
+import re
+import shutil
+import sys
+from pathlib import Path
+
+from . import build
+from .shell import ROOT, Stop
+
+_CONTRACT = "tests/test_add2_contract.py"
+_LITTER = re.compile(r"build|dist|__pycache__|\..*_cache|\.hypothesis|.*\.(egg-info|so)")
+# Modules, folders, CMake targets and operator namespaces that a project already has or meets.
+_TAKEN = re.compile(
+    r"all|aten|bench|build|c10|clean|cmake|common|csrc|help|hypothesis|install|ladder(_.*)?|model"
+    r"|numpy|prim|prims|pytest|python|rich|setup|setuptools|tests?|torch|train"
+)
+_CPP_KEYWORDS = re.compile(
+    r"auto|bool|case|catch|char|const|default|delete|do|double|enum|export|extern|float|friend|goto"
+    r"|inline|int|long|namespace|new|operator|private|public|register|short|signed|sizeof|static"
+    r"|struct|switch|template|this|throw|union|unsigned|using|virtual|void"
+)
+
+_README = """\
+# {name}
+
+{summary} It began as an example of Kernel Ladder, and needs torch 2.11 or later, a C++20 compiler
+and CMake 3.25 or later. With `nvcc` on `PATH`, the CUDA kernels are built too.
+
+```sh
+pip install torch ninja pytest hypothesis rich
+cmake -S . -B build && cmake --build build && ctest --test-dir build
+PYTHONPATH=build/python python bench.py
+```
+
+{install}
+
+| Folder | What is in it |
+|---|---|
+| `common/` | The kernels. They know no framework |
+| `csrc/` | The binding to torch |
+| `{package}/` | The Python module |
+| `tests/`, `ladder_kit/` | The tests, and the helpers that they share with `bench.py` |
+
+`LADDER_BACKEND=gpu-sim ctest --test-dir build` runs the CUDA kernels on the CPU.
+"""
+
+
+def main(args: argparse.Namespace) -> None:
+    example = _find(args.source)
+    into: Path = args.into
+    _check_name("NAME", args.name, is_module=True)
+    if args.op:
+        _check_name("--op", args.op, is_module=False)
+        if not _is_add2(example):
+            raise Stop(f"--op: {example.name} has no single operator to rename; leave --op out.")
+    if into.exists() and (not into.is_dir() or any(into.iterdir())):
+        raise Stop(f"--into: {into} is not an empty folder; name a new one.")
+
+    files = render(example, args.name, args.op or "add2")
+    first_made = next((p for p in reversed([into, *into.parents]) if not p.exists()), None)
+    try:
+        for path, text in files.items():
+            (into / path).parent.mkdir(parents=True, exist_ok=True)
+            (into / path).write_text(text, encoding="utf-8")
+    except OSError as error:
+        for made in [first_made] if first_made else list(into.iterdir()):
+            made.unlink() if made.is_file() else shutil.rmtree(made, ignore_errors=True)
+        raise Stop(
+            f"--into: cannot write in {into} ({error.strerror}); name another folder."
+        ) from error
+    print(f"Made {args.name} in {into}. Its README.md says how to build it.")
+
+
+def render(example: Path, name: str, op: str) -> dict[str, str]:
+    """Return the project's files by their paths."""
+    package = _package(example)
+    files = _read(example, "") | _read(ROOT / "common", "common/")
+    files |= _read(ROOT / "tools/cmake", "cmake/") | _read(ROOT / "tools/ladder_kit", "ladder_kit/")
+    for shared in (".clang-format", ".gitignore", "LICENSE", "pytest.ini"):
+        files[shared] = (ROOT / shared).read_text(encoding="utf-8")
+    files["pytest.ini"] = files["pytest.ini"].replace("= tools", "= .").replace(" examples", "")
+    if _is_add2(example):
+        files[_CONTRACT] = _contract_for(package)
+        files["CMakeLists.txt"] = re.sub(
+            rf" \.\./\.\./{_CONTRACT} -k \"\w+\"", "", files["CMakeLists.txt"]
+        )
+    else:
+        del files["ladder_kit/add2_bench.py"]
+        files["pyproject.toml"] = (ROOT / "pyproject.toml").read_text(encoding="utf-8")
+
+    # One pass, so that no replacement is made inside another's result.
+    renames = {
+        f"examples/{example.name}": ".",
+        "../../tools/": "",
+        "../../common": "common",
+        example.name: name,
+        package: name,
+        package.replace("_", "-"): name.replace("_", "-"),
+        "add2": op,
+        "Add2": op.title().replace("_", ""),
+    }
+    pattern = re.compile("|".join(map(re.escape, renames)))
+
+    def renamed(text: str) -> str:
+        return pattern.sub(lambda match: renames[match[0]], text)
+
+    files = {renamed(path): renamed(text) for path, text in files.items()}
+    is_package = "pyproject.toml" in files
+    files["README.md"] = _README.format(
+        name=name,
+        summary=f"The PyTorch operator `{op}`."
+        if _is_add2(example)
+        else "Fused PyTorch optimizers.",
+        install="`pip install .` installs it." if is_package else f"`import {name}` compiles it.",
+        package=f"python/{name}" if is_package else name,
+    )
+    return files
+
+
+def _find(source: str) -> Path:
+    for example in build.examples():
+        if source.zfill(2) in (example.name, example.name[:2]):
+            return example
+    choices = ", ".join(example.name for example in build.examples())
+    raise Stop(f"--from: there is no example '{source}'; choose from {choices}.")
+
+
+def _check_name(argument: str, name: str, *, is_module: bool) -> None:
+    if not re.fullmatch("[A-Za-z]([A-Za-z0-9_]*[A-Za-z0-9])?", name) or keyword.iskeyword(name):
+        raise Stop(
+            f"{argument}: '{name}' is not an identifier that Python, C++ and pip all accept; use "
+            "ASCII letters, digits and inner underscores, as in my_ops."
+        )
+    modules = {*sys.stdlib_module_names, *map(_package, build.examples())}
+    if _TAKEN.fullmatch(name) or (name in modules if is_module else _CPP_KEYWORDS.fullmatch(name)):
+        raise Stop(
+            f"{argument}: '{name}' is taken by something that the project uses; choose another."
+        )
+
+
+def _package(example: Path) -> str:
+    text = (example / "CMakeLists.txt").read_text(encoding="utf-8")
+    return text.partition("\nproject(")[2].split()[0]
+
+
+def _is_add2(example: Path) -> bool:
+    return _package(example).startswith("add2")
+
+
+def _read(folder: Path, prefix: str) -> dict[str, str]:
+    paths = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
+    return {
+        prefix + path.as_posix(): (folder / path).read_text(encoding="utf-8")
+        for path in paths
+        if not any(map(_LITTER.fullmatch, path.parts))
+    }
+
+
+def _contract_for(package: str) -> str:
+    """Return the contract test, for this one module."""
+    text = (ROOT / _CONTRACT).read_text(encoding="utf-8")
+    for kind in ("FUNCTIONS", "OPERATORS"):
+        listed = re.findall(rf"{kind} = \[.*\]", text)[0]
+        text = text.replace(
+            listed, f'{kind} = ["{package}"]' if package in listed else f"{kind} = []"
+        )
+    return text.partition("\n\nclass TestOperator")[0] if "OPERATORS = []" in text else text

@@ -1,0 +1,115 @@
+"""Running commands, showing progress, and printing tables."""
+
+import contextlib
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parents[2]
+
+Command = Sequence[str | Path]
+
+
+class Stop(Exception):
+    """Ends ./ladder with its message: one sentence, with the cure."""
+
+
+class Result(NamedTuple):
+    ok: bool
+    output: str
+    seconds: float
+
+
+def run(
+    title: str,
+    command: Command,
+    variables: dict[str, str] | None = None,
+    *,
+    echo: bool = False,
+    timeout: float | None = None,
+) -> Result:
+    """Run a command in the checkout. A terminal shows its latest line, or all if ``echo``."""
+    print(f"==> {title}", flush=True)
+    start = time.monotonic()
+    try:
+        process = subprocess.Popen(
+            command,
+            cwd=ROOT,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            start_new_session=True,  # so that its children can be stopped with it
+        )
+    except OSError as error:
+        return Result(False, f"cannot run {shlex.join(map(str, command))}: {error.strerror}\n", 0)
+
+    lines: list[str] = []
+
+    def stop(why: str) -> None:
+        lines.append(why)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+    alarm = threading.Timer(timeout or 0, stop, ["stopped: out of time\n"])
+    if timeout is not None:
+        alarm.start()
+    try:
+        for line in process.stdout or ():
+            lines.append(line)
+            if echo:
+                print(line, end="", flush=True)
+            else:
+                _show(line.strip())
+        process.wait()
+    finally:
+        alarm.cancel()
+        _show("")
+        if process.poll() is None:
+            stop("interrupted\n")
+    return Result(process.returncode == 0, "".join(lines), time.monotonic() - start)
+
+
+def must(title: str, command: Command, variables: dict[str, str] | None = None) -> Result:
+    """Like ``run``, but a failure prints the end of the output and stops ./ladder."""
+    result = run(title, command, variables)
+    if not result.ok:
+        print("".join(result.output.splitlines(keepends=True)[-60:]))
+        raise Stop(f"'{title}' failed as shown above; `./ladder doctor` knows the usual causes.")
+    return result
+
+
+def answer(command: Command, variables: dict[str, str] | None = None) -> str | None:
+    """Return what a short command prints, or None if it fails."""
+    try:
+        done = subprocess.run(
+            command, env=variables, input="", capture_output=True, text=True, check=False
+        )
+    except OSError:
+        return None
+    return done.stdout.strip() if done.returncode == 0 else None
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    print()
+    for row in (header, ["-" * width for width in widths], *rows):
+        print(
+            "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        )
+
+
+def _show(line: str) -> None:
+    if sys.stdout.isatty():
+        shown = f"    {line}"[: shutil.get_terminal_size().columns - 1] if line else ""
+        print(f"\r\033[K{shown}", end="", flush=True)

@@ -1,0 +1,64 @@
+"""./ladder test: the linters, CTest, pytest and the guide. It carries on past a failure."""
+
+import argparse
+import os
+import time
+from collections.abc import Callable
+
+from . import build, docs, lint
+from .environment import prepare
+from .shell import Command, Stop, print_table, run
+
+STEPS = ("style", "tidy", "ctest", "docs", "gpu-sim", "pytest")
+
+
+def main(args: argparse.Namespace) -> None:
+    wanted = args.only or STEPS
+    groups = ["build", "test"] + ["lint"] * bool({"style", "tidy"} & set(wanted))
+    environment = prepare(args.python, *groups, *["docs"] * ("docs" in wanted))
+    build.build(environment, for_tests=True)
+    skipped: list[str] = []
+
+    def passes(title: str, command: Command, **variables: str) -> bool:
+        return run(title, command, environment.variables(**variables), echo=True).ok
+
+    def guide() -> bool:
+        if environment.which("doxygen"):
+            return docs.make(environment)
+        skipped.append(f"the guide: {docs.NO_DOXYGEN}")
+        return True
+
+    pytest: Command = [environment.python, "-m", "pytest", "-q"]
+    # CTest can run the examples' pytest suites too, but one pytest run for all is quicker.
+    ctest: Command = [
+        "ctest",
+        "--test-dir",
+        environment.build,
+        "-LE",
+        "python",
+        "--output-on-failure",
+    ]
+    on_sim: Command = [*pytest, "--rehearse", "examples", "tests/test_add2_contract.py"]
+    steps: dict[str, Callable[[], bool]] = {
+        "style": lambda: lint.style(environment),
+        "tidy": lambda: lint.tidy(environment, skipped),
+        "ctest": lambda: passes("CTest", ctest),
+        "docs": guide,
+        "gpu-sim": lambda: passes("pytest on gpu-sim", on_sim, LADDER_BACKEND="gpu-sim"),
+        "pytest": lambda: passes("pytest", [*pytest, "-rfEs", *["--full"] * args.full]),
+    }
+    rows = []
+    for name in wanted:
+        start = time.monotonic()
+        outcome = "passed" if steps[name]() else "FAILED"
+        rows.append([name, outcome, f"{time.monotonic() - start:.0f} s"])
+
+    print_table(["Step", "Result", "Time"], rows)
+    for reason in skipped:
+        print(f"Skipped {reason}")
+    if failed := [name for name, outcome, _ in rows if outcome != "passed"]:
+        raise Stop(
+            f"tests failed; repeat just those with `./ladder test --only {' '.join(failed)}`."
+        )
+    if skipped and os.environ.get("CI"):
+        raise Stop("in CI only missing hardware excuses a skip; install what is named above.")

@@ -1,0 +1,71 @@
+"""./ladder tour: set up, build, then check and time every rung beside PyTorch."""
+
+import argparse
+from pathlib import Path
+
+from . import build, rungs
+from .environment import Environment, prepare
+from .shell import ROOT, Stop, print_table
+
+OPTIMIZERS = ROOT / "examples/05-fused-optim"
+
+
+def main(args: argparse.Namespace) -> None:
+    environment = prepare(args.python, "build")
+    build.build(environment)
+    has_gpu, has_kernels = environment.has_gpu(), build.has_cuda_kernels(environment)
+
+    rows = []
+    for device in ["cpu", "cuda"] if has_gpu and has_kernels else ["cpu"]:
+        for example in build.examples():
+            rows += _bench(environment, example, device)
+        rows.append(_train(environment, device))
+    rows.append(_simulate(environment))
+    print_table(["Rung", "What", "Back end", "Correct", "Speed-up"], rows)
+
+    print()
+    if not has_kernels:
+        print("Skipped: compiling the CUDA kernels, because there is no nvcc 12 or later on PATH.")
+    if not has_gpu:
+        print("Skipped: running on a GPU, because torch sees none.")
+    elif not has_kernels:
+        print("Skipped: running on your GPU, for the same reason.")
+    if wrong := sorted({row[0] for row in rows if row[3] != "yes"}):
+        raise Stop(f"{', '.join(wrong)} gave a wrong result or none; the details are above.")
+
+
+def _bench(environment: Environment, example: Path, device: str) -> list[list[str]]:
+    result, data = rungs.script(environment, example / "bench.py", "--quick", "--device", device)
+    if not result.ok:
+        print(result.output)
+    if data is None:
+        return [[example.name, "bench.py", device, "NO", ""]]
+    rows = []
+    for row in data["rows"]:
+        speed = "{1[ratio]:.2f}x {0}".format(*rungs.first_peer(row)) if row["correct"] else ""
+        rows.append([example.name, row["name"], data["backend"], _yes(row["correct"]), speed])
+    return rows
+
+
+def _train(environment: Environment, device: str) -> list[str]:
+    arguments = "--steps", "30", "--device", device
+    result, data = rungs.script(environment, OPTIMIZERS / "train.py", *arguments)
+    row = [OPTIMIZERS.name, "AdamW, training a transformer"]
+    if not result.ok or data is None:
+        print(result.output)
+        return [*row, device, "NO", ""]
+    step, whole = (peer["ratio"] for peer in data["times"].values())
+    return [*row, data["backend"], "yes", f"{step:.2f}x torch fused ({whole:.2f}x with the model)"]
+
+
+def _simulate(environment: Environment) -> list[str]:
+    on_sim = {"LADDER_BACKEND": "gpu-sim"}
+    arguments = "--quick", "--rehearse"
+    result, _ = rungs.script(environment, OPTIMIZERS / "bench.py", *arguments, variables=on_sim)
+    if not result.ok:
+        print(result.output)
+    return [OPTIMIZERS.name, "AdamW, the GPU kernel", "gpu-sim", _yes(result.ok), "not timed"]
+
+
+def _yes(correct: bool) -> str:
+    return "yes" if correct else "NO"

@@ -6,6 +6,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 
 #if defined(__HIP__)
 #include <hip/hip_runtime.h>
@@ -73,17 +74,19 @@ struct alignas(kPacketBytes) Packet {
 };
 
 /// @cond
-// GPU compilers move this in one instruction. They may split a struct of 16-bit members.
+// What a packet travels as. GPU compilers may split a struct of 16-bit members into pieces.
 struct alignas(kPacketBytes) Words {
   unsigned x, y, z, w;
 };
+template <class T>
+using Wire = std::conditional_t<(sizeof(T) < 4), Words, Packet<T>>;
 /// @endcond
 
 /// Reads 128 bits. A GPU faults unless `address` is a multiple of 16, and so does the simulator.
 template <class T>
 LADDER_INLINE Packet<T> load_packet(const T* address) {
 #if defined(__CUDACC__) || defined(__HIP__)
-  return __builtin_bit_cast(Packet<T>, *reinterpret_cast<const Words*>(address));
+  return __builtin_bit_cast(Packet<T>, *reinterpret_cast<const Wire<T>*>(address));
 #else
   Packet<T> packet;
   copy_aligned(&packet, address, kPacketBytes);
@@ -95,7 +98,7 @@ LADDER_INLINE Packet<T> load_packet(const T* address) {
 template <class T>
 LADDER_INLINE void store_packet(T* address, const Packet<T>& packet) {
 #if defined(__CUDACC__) || defined(__HIP__)
-  *reinterpret_cast<Words*>(address) = __builtin_bit_cast(Words, packet);
+  *reinterpret_cast<Wire<T>*>(address) = __builtin_bit_cast(Wire<T>, packet);
 #else
   copy_aligned(address, &packet, kPacketBytes);
 #endif

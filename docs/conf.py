@@ -1,0 +1,19 @@
+"""Sphinx's settings. ./ladder docs runs Doxygen first, and makes every warning an error."""
+
+import sys
+from pathlib import Path
+
+DOCS = Path(__file__).resolve().parent
+sys.path += [str(DOCS / "_ext"), str(DOCS.parent / "tools")]
+
+project = "Kernel Ladder"
+extensions = ["breathe", "myst_parser", "sphinx_copybutton", "figures", "snippets"]
+html_theme = "furo"
+html_title = project
+html_show_copyright = False
+myst_heading_anchors = 3
+
+breathe_projects = {"common": str(DOCS.parent / "build/doxygen/xml")}
+breathe_default_project = "common"
+# The standard library's names, and namespaces and template parameters, have no page to link to.
+nitpick_ignore_regex = [("cpp:identifier", r"std.*|ladder(::\w+)?|dim3|kPacketBytes")]

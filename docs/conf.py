@@ -15,5 +15,6 @@ myst_heading_anchors = 3
 
 breathe_projects = {"common": str(DOCS.parent / "build/doxygen/xml")}
 breathe_default_project = "common"
+breathe_show_include = False
 # The standard library's names, and namespaces and template parameters, have no page to link to.
 nitpick_ignore_regex = [("cpp:identifier", r"std.*|ladder(::\w+)?|dim3|kPacketBytes")]

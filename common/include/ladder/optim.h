@@ -37,7 +37,7 @@ struct Options {
   Number beta1{};                       ///< Adam: decay of the mean gradient.
   Number beta2{};                       ///< Adam: decay of the mean squared gradient.
   Number eps{};                         ///< Adagrad, Adam: added to the denominator.
-  Number grad_scale{.value = 1};        ///< Unless 1, gradients are divided by it, in place.
+  Number grad_scale{1};                 ///< Unless 1, gradients are divided by it, in place.
   Number found_inf{};                   ///< Unless 0, the step is skipped and changes nothing.
 };
 
@@ -76,7 +76,7 @@ struct Batch {
 bool has_kernel(Dtype dtype, Dtype state_dtype);
 
 /// Steps parameters in host memory, all in one parallel region.
-/// @throws std::invalid_argument, before anything is changed, if a batch is malformed.
+/// @throws std::invalid_argument if a batch is malformed, before anything is changed.
 void step_cpu(std::span<const Batch> batches, const ParallelFor& parallel_for,
               Backend backend = default_backend());
 
@@ -84,7 +84,7 @@ namespace gpu {
 /// Queues a step of parameters on the current device in `stream` (a `cudaStream_t` or
 /// `hipStream_t`). It neither allocates device memory nor synchronises, so a graph can capture it.
 /// Only in builds that define `LADDER_WITH_GPU`.
-/// @throws std::invalid_argument, before anything is changed, if a batch is malformed.
+/// @throws std::invalid_argument if a batch is malformed, before anything is changed.
 void step(std::span<const Batch> batches, void* stream);
 }  // namespace gpu
 

@@ -15,20 +15,23 @@ foreach(python "${Python_EXECUTABLE}" "${Python_EXECUTABLE};-E" "python3;-E")
       OUTPUT_VARIABLE torch_root OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
   endif()
 endforeach()
-if(NOT EXISTS "${torch_root}/include/torch/csrc/stable/c/shim.h")
+# conda keeps the real files in the environment's lib/ and include/, and only links in the package.
+find_library(torch_cpu torch_cpu PATHS "${torch_root}/lib" NO_DEFAULT_PATH NO_CACHE)
+file(REAL_PATH "${torch_cpu}" torch_cpu)
+cmake_path(GET torch_cpu PARENT_PATH torch_libraries)
+cmake_path(REPLACE_FILENAME torch_libraries include OUTPUT_VARIABLE torch_headers)
+if(NOT EXISTS "${torch_headers}/torch/csrc/stable/c/shim.h")
   message(FATAL_ERROR "${Python_EXECUTABLE} finds no torch 2.11 or later. Run `pip install torch` "
     "first, and if this is a pip build, pass --no-build-isolation.")
 endif()
 
 function(ladder_import_torch part)
-  find_library(path ${part} PATHS "${torch_root}/lib" NO_DEFAULT_PATH NO_CACHE)
+  find_library(path ${part} PATHS "${torch_libraries}" NO_DEFAULT_PATH NO_CACHE)
   if(path)
-    file(REAL_PATH "${path}" path) # conda's is a link into the environment's lib/
-    cmake_path(GET path PARENT_PATH folder)
     add_library(ladder::${part} UNKNOWN IMPORTED GLOBAL)
     set_target_properties(ladder::${part} PROPERTIES IMPORTED_LOCATION "${path}"
-      INTERFACE_INCLUDE_DIRECTORIES "${torch_root}/include"
-      INTERFACE_LINK_DIRECTORIES "${folder}" INTERFACE_LINK_LIBRARIES "${ARGN}")
+      INTERFACE_INCLUDE_DIRECTORIES "${torch_headers}"
+      INTERFACE_LINK_DIRECTORIES "${torch_libraries}" INTERFACE_LINK_LIBRARIES "${ARGN}")
   endif()
 endfunction()
 ladder_import_torch(c10)

@@ -21,8 +21,8 @@ def assert_close(actual: Tensor, expected: Tensor, what: str = "result", *, step
     """
     tolerance = steps * TOLERANCE[expected.dtype.to_real()]
     torch.testing.assert_close(
-        actual.detach().cpu(),
-        expected.detach().cpu(),
+        actual.detach(),
+        expected.detach().to(actual.device),
         rtol=tolerance,
         atol=tolerance,
         equal_nan=False,

@@ -89,10 +89,12 @@ EDITS = [
 
 
 @pytest.mark.parametrize("edit", EDITS)
-def test_edit(pair, edit):
+def test_edit(pair, name, edit):
     pair.step()
     edit(pair.ours, pair.params)
     edit(pair.theirs, pair.copies)
+    if name == "Adagrad":  # in torch 2.11, only its constructor makes state
+        pair.theirs.state = torch.optim.Adagrad(pair.copies).state | pair.theirs.state
     pair.step()
     pair.step()
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.utils.cpp_extension import include_paths
 
 from kernel_ladder._attach import attach
 from ladder_kit.pytest_plugin import HARDWARE
@@ -103,7 +104,7 @@ def test_our_structs_are_dlpacks(tmp_path):
     (tmp_path / "layout.cpp").write_text("\n".join(lines))
     folders = [
         EXAMPLE / "csrc",
-        Path(torch.__file__).parent / "include",
+        *include_paths(),
         sysconfig.get_path("include"),
     ]
     command = ["c++", "-std=c++20", "-fsyntax-only", *(f"-I{f}" for f in folders), "layout.cpp"]

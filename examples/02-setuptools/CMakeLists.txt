@@ -17,12 +17,18 @@ execute_process(
 file(GLOB_RECURSE inputs CONFIGURE_DEPENDS csrc/* python/*.py ../../common/include/*
   ../../common/src/add2/* ../../common/src/sim/* ../../common/src/backend.cpp)
 set(built "${LADDER_PYTHON_DIR}/add2_setuptools/built_for_torch.txt")
+set(install -m pip install --quiet --no-build-isolation --no-deps --no-index --upgrade
+  --target "${LADDER_PYTHON_DIR}" .)
+execute_process(COMMAND "${Python_EXECUTABLE}" -c "import pip, setuptools.command.bdist_wheel"
+  RESULT_VARIABLE makes_no_wheels ERROR_QUIET)
+if(makes_no_wheels) # no pip, or the old setuptools that Python 3.10 and 3.11 put in a new venv
+  set(install setup.py --quiet build --build-lib "${LADDER_PYTHON_DIR}")
+endif()
 add_custom_command(OUTPUT "${built}"
-  COMMAND "${CMAKE_COMMAND}" -E env "DIST_EXTRA_CONFIG=${config}" "${Python_EXECUTABLE}" -m pip
-    install --quiet --no-build-isolation --no-deps --no-index --upgrade
-    --target "${LADDER_PYTHON_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}"
+  COMMAND "${CMAKE_COMMAND}" -E env "DIST_EXTRA_CONFIG=${config}" "${Python_EXECUTABLE}" ${install}
+  WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
   DEPENDS setup.py pyproject.toml ${inputs} ${torch_itself}
-  COMMENT "Building add2_setuptools with pip" VERBATIM)
+  COMMENT "Building add2_setuptools" VERBATIM)
 add_custom_target(02-setuptools ALL DEPENDS "${built}")
 enable_testing()
 ladder_python_tests(02-setuptools tests ../../tests/test_add2_contract.py -k "add2_setuptools")

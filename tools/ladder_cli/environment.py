@@ -16,7 +16,7 @@ _REQUIREMENTS = ROOT / "tools/requirements"
 
 # What each file of requirements must provide: (modules, programs).
 _NEEDS = {
-    "build": ("torch rich setuptools pip", "cmake ninja"),
+    "build": ("torch rich setuptools", "cmake ninja"),
     "test": ("pytest hypothesis", ""),
     "lint": ("mypy", "clang-format clang-tidy ruff"),
     "docs": ("sphinx breathe furo matplotlib myst_parser sphinx_copybutton", ""),

@@ -84,12 +84,12 @@ class _Add2(_SingleLevelFunction):
             return _tangent(tangents[1], tangents[2], saved[0], saved[1])
 
 
-def _may_differentiate(a: Tensor, b: Tensor) -> bool:
+def may_differentiate(a: Tensor, b: Tensor) -> bool:
     return a.requires_grad or b.requires_grad or forward_ad._current_level >= 0
 
 
 def _autograd(keys: Any, a: Tensor, b: Tensor) -> Any:
-    if not _may_differentiate(a, b):
+    if not may_differentiate(a, b):
         return op.redispatch(keys & _AFTER_AUTOGRAD, a, b)
     with enable_single_level_autograd_function():
         return _Add2.apply(keys, a, b)  # type: ignore[attr-defined]
@@ -97,15 +97,6 @@ def _autograd(keys: Any, a: Tensor, b: Tensor) -> Any:
 
 library.impl("add2", _autograd, "Autograd", with_keyset=True)
 # [/autograd]
-
-
-def call(a: Tensor, b: Tensor) -> Any:
-    """Call the operator, and spare a plain call the dispatcher's visit to ``_autograd``."""
-    is_plain = not torch.compiler.is_compiling() and type(a) is type(b) is Tensor
-    if not is_plain or torch._C._are_functorch_transforms_active() or _may_differentiate(a, b):
-        return op(a, b)
-    with torch._C._AutoDispatchBelowAutograd():
-        return op(a, b)
 
 
 @torch.library.register_vmap(op)

@@ -16,23 +16,28 @@ _SAMPLE_SECONDS = 0.01
 def race(calls: dict[str, Call], device: torch.device, rounds: int) -> dict[str, list[float]]:
     """Return each call's seconds, once a round. They take turns, so that noise hits all alike."""
 
-    def sample(call: Call, repeats: int) -> float:
-        for _ in range(repeats):  # a large cache takes many passes to give way to new data
+    def sample(call: Call) -> float:
+        # A large cache takes many passes to give way to new data. Warming up for a time, not for
+        # a count, treats all alike, and finds how many calls fill a sample.
+        repeats, warm = 0, time.perf_counter() + _SAMPLE_SECONDS
+        while repeats == 0 or time.perf_counter() < warm:
             call()
-        _wait(device)
+            _wait(device)
+            repeats += 1
         start = time.perf_counter()
         for _ in range(repeats):
             call()
         _wait(device)
         return (time.perf_counter() - start) / repeats
 
-    repeats = {name: max(1, int(_SAMPLE_SECONDS / sample(call, 1))) for name, call in calls.items()}
+    for call in calls.values():
+        call()  # compiles, where that is left to the first call
     seconds: dict[str, list[float]] = {name: [] for name in calls}
     shuffled = random.Random(0)
     gc.collect()
     for _ in range(rounds):
         for name in shuffled.sample(list(calls), len(calls)):  # so that none always follows another
-            seconds[name].append(sample(calls[name], repeats[name]))
+            seconds[name].append(sample(calls[name]))
     return seconds
 
 

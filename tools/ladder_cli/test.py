@@ -15,7 +15,8 @@ STEPS = ("style", "tidy", "ctest", "docs", "gpu-sim", "pytest")
 def main(args: argparse.Namespace) -> None:
     wanted = args.only or STEPS
     groups = ["build", "test"] + ["lint"] * bool({"style", "tidy"} & set(wanted))
-    environment = prepare(args.python, *groups, *["docs"] * ("docs" in wanted))
+    groups += ["docs"] * bool({"style", "docs"} & set(wanted))  # mypy reads the guide's Python too
+    environment = prepare(args.python, *groups)
     build.build(environment, for_tests=True)
     skipped: list[str] = []
 

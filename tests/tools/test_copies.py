@@ -11,6 +11,7 @@ import pytest
 import torch
 
 ORIGINALS = {"01": "add2_jit", "02": "add2_setuptools", "03": "add2_cmake", "05": "kernel_ladder"}
+NUMBERS = ["01", "02", "03", "04", "05"]
 
 
 class Project:
@@ -57,10 +58,15 @@ def planted(plant):
         path.write_text(text)
 
 
-@pytest.mark.parametrize("number", ORIGINALS)
-def test_passes_its_own_tests_and_imports_beside_the_original(project, number):
+@pytest.mark.parametrize("number", NUMBERS)
+def test_passes_its_own_tests(project, number):
     copy = project(number)
     assert f"{copy.name}.pytest" in copy.run("ctest", "--test-dir", "build", "--output-on-failure")
+
+
+@pytest.mark.parametrize("number", ORIGINALS)
+def test_imports_beside_the_original(project, number):
+    copy = project(number)
     use = "m.optim.SGD([x]).step()" if number == "05" else "m.add2(x, x)"
     usual = {name: os.environ.get(name) for name in copy.variables}
     code = f"""
@@ -78,7 +84,7 @@ for m in ({copy.name}, {ORIGINALS[number]}):
     assert first == second
 
 
-@pytest.mark.parametrize("number", ORIGINALS)
+@pytest.mark.parametrize("number", NUMBERS)
 def test_the_example_configures_alone(sh, root, tmp_path, number, no_toolkit):
     (example,) = root.glob(f"examples/{number}-*")
     assert "Generating done" in sh("cmake", "-S", example, "-B", tmp_path, **no_toolkit)

@@ -4,7 +4,11 @@
 # Prefer the interpreter that comes first on PATH: that is the one with the user's torch.
 set(Python_FIND_STRATEGY LOCATION)
 set(Python_FIND_UNVERSIONED_NAMES FIRST)
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+if(LADDER_PYTHON_OPTIONAL)
+  find_package(Python 3.10 COMPONENTS Interpreter)
+else()
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+endif()
 set(LADDER_PYTHON_DIR "${CMAKE_BINARY_DIR}/python")
 
 # A command that runs Python with the built modules importable.

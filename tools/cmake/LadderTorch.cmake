@@ -1,5 +1,6 @@
 # Finds the user's torch, and defines the targets ladder::torch_cpu and, if it has one,
-# ladder::torch_cuda. Set LADDER_TORCH_ROOT to the folder with include/ and lib/ to choose another.
+# ladder::torch_cuda. To choose another, such as the standalone libtorch, set LADDER_TORCH_ROOT or
+# CMAKE_PREFIX_PATH to the folder with its include/ and lib/.
 #
 # Not find_package(Torch): given a CUDA build of torch and no CUDA toolkit, that is a fatal error.
 if(TARGET ladder::torch_cpu)
@@ -7,6 +8,11 @@ if(TARGET ladder::torch_cpu)
 endif()
 
 set(torch_root "${LADDER_TORCH_ROOT}")
+foreach(prefix IN LISTS CMAKE_PREFIX_PATH)
+  if(NOT torch_root AND EXISTS "${prefix}/include/torch/csrc")
+    set(torch_root "${prefix}")
+  endif()
+endforeach()
 set(ask "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])")
 # pip's build isolation hides the user's packages through the environment, and -E ignores that.
 foreach(python "${Python_EXECUTABLE}" "${Python_EXECUTABLE};-E" "python3;-E")
@@ -30,10 +36,11 @@ function(ladder_import_torch part)
   if(path)
     add_library(ladder::${part} UNKNOWN IMPORTED GLOBAL)
     set_target_properties(ladder::${part} PROPERTIES IMPORTED_LOCATION "${path}"
-      INTERFACE_INCLUDE_DIRECTORIES "${torch_headers}"
+      INTERFACE_INCLUDE_DIRECTORIES "${torch_headers};${torch_headers}/torch/csrc/api/include"
       INTERFACE_LINK_DIRECTORIES "${torch_libraries}" INTERFACE_LINK_LIBRARIES "${ARGN}")
   endif()
 endfunction()
 ladder_import_torch(c10)
 ladder_import_torch(torch_cpu ladder::c10)
-ladder_import_torch(torch_cuda ladder::torch_cpu)
+ladder_import_torch(c10_cuda ladder::c10)
+ladder_import_torch(torch_cuda ladder::torch_cpu ladder::c10_cuda)

@@ -5,11 +5,13 @@ import dataclasses
 import tempfile
 from pathlib import Path
 
+from ladder_kit.rows import duration
+
 from . import build, results, rungs
 from .environment import Environment, prepare
 from .shell import Stop, must, print_table
 
-SUITES = {"add2": ("01", "02", "03"), "optim": ("05",)}
+SUITES = {"add2": ("01", "02", "03"), "trainer": ("04",), "optim": ("05",)}
 
 
 def main(args: argparse.Namespace) -> None:
@@ -47,13 +49,12 @@ def main(args: argparse.Namespace) -> None:
 
 
 def _cells(data: rungs.Json, row: rungs.Json) -> list[str]:
-    peer, figures = rungs.first_peer(row)
     return [
         data["rung"],
         row["name"],
-        f"{row['seconds'] * 1e6:,.1f} µs",
-        f"{figures['ratio']:.2f}x {peer}",
-        f"{row['limit']['ratio']:.0%}",
+        duration(row["seconds"]),
+        rungs.speed_up(row),
+        rungs.share_of_limit(row),
         rungs.verdict(row),
         f"{data['build_seconds']:.0f} s" if "build_seconds" in data else "",
     ]

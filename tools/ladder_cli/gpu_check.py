@@ -173,10 +173,8 @@ def main(args: argparse.Namespace) -> None:
         for k, v in parts.items()
     ]
     for row in (row for data in report["runs"] for row in data["rows"] if row["correct"]):
-        speed = "{1[ratio]:.2f}x {0}".format(*rungs.first_peer(row))
-        rows.append(
-            [row["name"], f"{speed}, {row['limit']['ratio']:.0%} of the limit", rungs.verdict(row)]
-        )
+        share = f", {rungs.share_of_limit(row)} of the limit" if "limit" in row else ""
+        rows.append([row["name"], rungs.speed_up(row) + share, rungs.verdict(row)])
     print_table(["Rehearsal" if args.rehearse else "Part", "Result", ""], rows)
     for what in report["not_run"]:
         print(f"Not run: {what}")

@@ -55,7 +55,7 @@ def tidy(environment: Environment, skipped: list[str]) -> bool:
     cuda_home, *includes = (folders or "").splitlines()
     includes += map(str, environment.build.glob("_deps/googletest-src/googletest/include"))
     flags = ["-xc++", "-std=c++20", "-Wall", "-Wextra", "-Icommon/include", "-Icommon/src"]
-    flags += ["-DLADDER_WITH_SIM", "-DTORCH_EXTENSION_NAME=linted"]
+    flags += ["-DLADDER_WITH_SIM", "-DTORCH_EXTENSION_NAME=linted", "-DWITH_ZLIB"]
     files = _sources(".cpp")
     if build.has_cuda_kernels(environment) and Path(cuda_home, "include/cuda_runtime.h").exists():
         includes.append(f"{cuda_home}/include")
@@ -69,7 +69,8 @@ def tidy(environment: Environment, skipped: list[str]) -> bool:
     flags += [f"-isystem{folder}" for folder in includes]
 
     def check(file: Path) -> bool:
-        command = ["clang-tidy", "--quiet", str(file), "--", *flags, *_ISA_FLAGS.get(file.name, [])]
+        own = [f"-I{file.parent.parent / 'csrc'}", *_ISA_FLAGS.get(file.name, [])]
+        command = ["clang-tidy", "--quiet", str(file), "--", *flags, *own]
         done = subprocess.run(
             command,
             cwd=ROOT,

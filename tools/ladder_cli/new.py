@@ -6,11 +6,13 @@ import re
 import shutil
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 from . import build
 from .shell import ROOT, Stop
 
 _CONTRACT = "tests/test_add2_contract.py"
+_ANY_BYTES = "surrogateescape"  # so that a binary fixture passes through as it is
 _LITTER = re.compile(r"build|dist|__pycache__|\..*_cache|\.hypothesis|.*\.(egg-info|so)")
 # Modules, folders, CMake targets and operator namespaces that a project already has or meets.
 _TAKEN = re.compile(
@@ -23,24 +25,46 @@ _CPP_KEYWORDS = re.compile(
     r"|struct|switch|template|this|throw|union|unsigned|using|virtual|void"
 )
 
+
+class _Kind(NamedTuple):
+    """How an example's copy differs from the others."""
+
+    summary: str = "The PyTorch operator `{op}`."
+    use: str = "`pip install .` installs it."
+    framework: str = "torch 2.11 or later"
+    packages: str = "torch ninja pytest hypothesis rich"
+    renames: tuple[tuple[str, str], ...] = ()
+
+
+_KINDS = {
+    "01": _Kind(use="`import {name}` compiles it."),
+    "04": _Kind(
+        "A C++ trainer whose step is one CUDA graph.",
+        "The program is in `build/bin`; try its `--help`.",
+        renames=(("from kernel_ladder import optim\n", "from torch import optim\n"),
+                 ('    pytest.importorskip("kernel_ladder", reason="built only from the top")\n', "")),
+    ),
+    "05": _Kind("Fused PyTorch optimizers."),
+}
+
 _README = """\
 # {name}
 
-{summary} It began as an example of Kernel Ladder, and needs torch 2.11 or later, a C++20 compiler
-and CMake 3.25 or later. With `nvcc` on `PATH`, the CUDA kernels are built too.
+{summary} It began as an example of Kernel Ladder. It needs {framework},
+a C++20 compiler and CMake 3.25 or later. With `nvcc` on `PATH`, the CUDA code is built too.
 
 ```sh
-pip install torch ninja pytest hypothesis rich
+pip install {packages}
 cmake -S . -B build && cmake --build build && ctest --test-dir build
 PYTHONPATH=build/python python bench.py
 ```
 
-{install}
+{use}
 
 | Folder | What is in it |
 |---|---|
-| `common/` | The kernels. They know no framework |
-| `csrc/` | The binding to torch |
+| `common/` | The shared kernels. They know no framework |
+| `csrc/` | The rest of the C++ |
 | `{package}/` | The Python module |
 | `tests/`, `ladder_kit/` | The tests, and the helpers that they share with `bench.py` |
 
@@ -64,7 +88,7 @@ def main(args: argparse.Namespace) -> None:
     try:
         for path, text in files.items():
             (into / path).parent.mkdir(parents=True, exist_ok=True)
-            (into / path).write_text(text, encoding="utf-8")
+            (into / path).write_bytes(text.encode(errors=_ANY_BYTES))
     except OSError as error:
         for made in [first_made] if first_made else list(into.iterdir()):
             made.unlink() if made.is_file() else shutil.rmtree(made, ignore_errors=True)
@@ -76,7 +100,7 @@ def main(args: argparse.Namespace) -> None:
 
 def render(example: Path, name: str, op: str) -> dict[str, str]:
     """Return the project's files by their paths."""
-    package = _package(example)
+    package, kind = _package(example), _KINDS.get(example.name[:2], _Kind())
     files = _read(example, "") | _read(ROOT / "common", "common/")
     files |= _read(ROOT / "tools/cmake", "cmake/") | _read(ROOT / "tools/ladder_kit", "ladder_kit/")
     for shared in (".clang-format", ".gitignore", "LICENSE", "pytest.ini"):
@@ -89,10 +113,12 @@ def render(example: Path, name: str, op: str) -> dict[str, str]:
         )
     else:
         del files["ladder_kit/add2_bench.py"]
+    if package == "kernel_ladder":
         files["pyproject.toml"] = (ROOT / "pyproject.toml").read_text(encoding="utf-8")
 
     # One pass, so that no replacement is made inside another's result.
     renames = {
+        **dict(kind.renames),
         f"examples/{example.name}": ".",
         "../../tools/": "",
         "../../common": "common",
@@ -108,14 +134,13 @@ def render(example: Path, name: str, op: str) -> dict[str, str]:
         return pattern.sub(lambda match: renames[match[0]], text)
 
     files = {renamed(path): renamed(text) for path, text in files.items()}
-    is_package = "pyproject.toml" in files
     files["README.md"] = _README.format(
         name=name,
-        summary=f"The PyTorch operator `{op}`."
-        if _is_add2(example)
-        else "Fused PyTorch optimizers.",
-        install="`pip install .` installs it." if is_package else f"`import {name}` compiles it.",
-        package=f"python/{name}" if is_package else name,
+        summary=kind.summary.format(op=op),
+        framework=kind.framework,
+        packages=kind.packages,
+        use=kind.use.format(name=name),
+        package=f"python/{name}" if (example / "python").exists() else name,
     )
     return files
 
@@ -153,7 +178,7 @@ def _is_add2(example: Path) -> bool:
 def _read(folder: Path, prefix: str) -> dict[str, str]:
     paths = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
     return {
-        prefix + path.as_posix(): (folder / path).read_text(encoding="utf-8")
+        prefix + path.as_posix(): (folder / path).read_bytes().decode(errors=_ANY_BYTES)
         for path in paths
         if not any(map(_LITTER.fullmatch, path.parts))
     }

@@ -10,6 +10,8 @@ from .shell import Result, run
 
 Json = dict[str, Any]
 
+_NEAR_THE_LIMIT = 0.95  # no kernel could be more than 5% faster
+
 
 def script(
     environment: Environment,
@@ -38,12 +40,27 @@ def first_peer(row: Json) -> tuple[str, Json]:
     return name, figures
 
 
+def speed_up(row: Json) -> str:
+    return "{1[ratio]:.2f}x {0}".format(*first_peer(row))
+
+
+def share_of_limit(row: Json) -> str:
+    return f"{row['limit']['ratio']:.0%}" if "limit" in row else ""
+
+
 def verdict(row: Json) -> str:
-    """Say whether a measured row meets its target, if it has one."""
-    if target := row.get("target"):
-        return f"{target:g}x: {'met' if first_peer(row)[1]['ratio'] >= target else 'missed'}"
+    """Say whether a measured row meets its targets, if it has any."""
+    share = row.get("limit", {}).get("ratio", 0)
+    targets = {first_peer(row)[0]: row.get("target"), **row.get("more_targets", {})}
+    said = []
+    for peer, target in targets.items():
+        if target:
+            ratio = row["peers"].get(peer, {}).get("ratio")
+            missed = "at the limit" if share >= _NEAR_THE_LIMIT else "missed"
+            outcome = "not run" if ratio is None else "met" if ratio >= target else missed
+            said.append(f"{target:g}x{f' {peer}' * (len(targets) > 1)}: {outcome}")
     if target := row.get("limit_target"):
-        return (
-            f"{target:.0%} of the limit: {'met' if row['limit']['ratio'] >= target else 'missed'}"
-        )
-    return ""
+        said.append(f"{target:.0%} of the limit: {'met' if share >= target else 'missed'}")
+    if target := row.get("seconds_target"):
+        said.append(f"{target:g} s: {'met' if row['seconds'] <= target else 'missed'}")
+    return "; ".join(said)

@@ -42,7 +42,7 @@ def _bench(environment: Environment, example: Path, device: str) -> list[list[st
         return [[example.name, "bench.py", device, "NO", ""]]
     rows = []
     for row in data["rows"]:
-        speed = "{1[ratio]:.2f}x {0}".format(*rungs.first_peer(row)) if row["correct"] else ""
+        speed = rungs.speed_up(row) if row["correct"] else ""
         rows.append([example.name, row["name"], data["backend"], _yes(row["correct"]), speed])
     return rows
 

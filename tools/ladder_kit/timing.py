@@ -6,15 +6,17 @@ import statistics
 import time
 from collections.abc import Callable
 
-import torch
-
 Call = Callable[[], object]
 
 _SAMPLE_SECONDS = 0.01
 
 
-def race(calls: dict[str, Call], device: torch.device, rounds: int) -> dict[str, list[float]]:
-    """Return each call's seconds, once a round. They take turns, so that noise hits all alike."""
+def race(calls: dict[str, Call], rounds: int, wait: Call | None = None) -> dict[str, list[float]]:
+    """Return each call's seconds, once a round. They take turns, so that noise hits all alike.
+
+    ``wait`` returns when a device has done what the calls gave it.
+    """
+    wait = wait or (lambda: None)
 
     def sample(call: Call) -> float:
         # A large cache takes many passes to give way to new data. Warming up for a time, not for
@@ -22,12 +24,12 @@ def race(calls: dict[str, Call], device: torch.device, rounds: int) -> dict[str,
         repeats, warm = 0, time.perf_counter() + _SAMPLE_SECONDS
         while repeats == 0 or time.perf_counter() < warm:
             call()
-            _wait(device)
+            wait()
             repeats += 1
         start = time.perf_counter()
         for _ in range(repeats):
             call()
-        _wait(device)
+        wait()
         return (time.perf_counter() - start) / repeats
 
     for call in calls.values():
@@ -46,8 +48,3 @@ def compared(theirs: list[float], ours: list[float]) -> dict[str, float]:
     ratios = [t / o for t, o in zip(theirs, ours, strict=True)]
     low, ratio, high = statistics.quantiles(ratios, n=4, method="inclusive")
     return {"seconds": statistics.median(theirs), "ratio": ratio, "low": low, "high": high}
-
-
-def _wait(device: torch.device) -> None:
-    if device.type == "cuda":
-        torch.cuda.synchronize(device)

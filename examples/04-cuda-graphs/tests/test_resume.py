@@ -1,0 +1,84 @@
+"""Checkpoints: exact, atomic, checked, and of a format that lasts."""
+
+import gzip
+import resource
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+import torch
+
+from train_digits import PROGRAM, load
+
+
+def same(first, second):
+    a, b = load(first), load(second)
+    return a.keys() == b.keys() and all(a[key].equal(b[key]) for key in a)
+
+
+@pytest.fixture
+def stored(tmp_path):
+    path = tmp_path / "stored.pt"
+    path.write_bytes(gzip.decompress(Path(__file__).with_name("format_1.pt.gz").read_bytes()))
+    return path
+
+
+def test_stopping_and_resuming_gives_the_same_weights(train, tmp_path, device):
+    settings = ["--seed", 5, "--lr", 0.03, "--lr-decay", 0.7, "--batch-size", 40]
+    whole, parts = tmp_path / "whole", tmp_path / "parts"
+    train("--epochs", 3, "--save", whole, *settings, device=device)
+    train("--epochs", 1, "--save", parts, *settings, device=device)
+    assert not same(whole, parts)
+    results = train("--epochs", 3, "--save", parts, "--resume", parts, device=device)
+    assert same(whole, parts)
+    assert results["images_trained"] == 300
+
+
+def test_format_1_opens_whole(train, stored, tmp_path):
+    assert train("--resume", stored, "--epochs", 2, "--save", tmp_path / "again")["images_trained"] == 0
+    assert same(stored, tmp_path / "again")
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_save_that_fails_halfway_leaves_the_old_one(folder, stored, is_killed):
+    def small_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL if is_killed else signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    before = stored.read_bytes()
+    command = [PROGRAM, "--device=cpu", "--data", folder, "--epochs=1", "--save", stored]
+    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=small_disk)
+    assert stored.read_bytes() == before
+    if is_killed:
+        assert done.returncode == -signal.SIGXFSZ
+    else:
+        assert f"cannot write {stored}: File too large" in done.stderr
+        assert not list(stored.parent.glob("*.part"))
+
+
+def edited(**changes):
+    return lambda path: torch.save(tuple((load(path) | changes).items()), path)
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (Path.unlink, "is not a file"),
+        (lambda path: path.write_bytes(path.read_bytes()[:9000]), "is cut, or is not a checkpoint"),
+        (lambda path: torch.save([1, 2], path), "is cut, or is not a checkpoint"),
+        (edited(format=torch.tensor(2)), "has format 2, but this build reads format 1"),
+        (edited(**{"fc1.bias": torch.ones(3)}), r"is not .* no 'fc1.bias' .* shape \[50\]"),
+        (edited(**{"fc1.bias": torch.ones(50)}), "is damaged"),
+    ],
+)
+def test_a_bad_checkpoint_is_named(train, stored, damage, words):
+    damage(stored)
+    with pytest.raises(RuntimeError, match=f"stored.pt {words}"):
+        train("--resume", stored)
+
+
+def test_epochs_count_the_resumed_ones(train, stored):
+    with pytest.raises(RuntimeError, match=r"--epochs is 1, but .* has done 2 already"):
+        train("--resume", stored, "--epochs", 1)

@@ -1,5 +1,5 @@
 # The kernel library. Add it with include(common/cmake/Ladder.cmake), then link ladder::common, or
-# only ladder::add2 or ladder::optim for a shorter build.
+# only ladder::add2, ladder::optim or ladder::reduce for a shorter build.
 
 add_library(ladder_core STATIC src/backend.cpp)
 target_include_directories(ladder_core PUBLIC include)
@@ -15,26 +15,15 @@ target_link_libraries(ladder_add2 PUBLIC ladder_core)
 ladder_gpu_sources(ladder_add2 src/add2/add2_gpu.cu)
 
 add_library(ladder_optim STATIC
-  src/optim/cpu_driver.cpp src/optim/cpu_scalar.cpp src/optim/gpu_plan.cpp src/optim/validate.cpp)
+  src/optim/cpu_driver.cpp src/optim/packed.cpp src/optim/validate.cpp)
 target_link_libraries(ladder_optim PUBLIC ladder_core)
+ladder_simd_sources(ladder_optim src/optim/cpu_kernel_simd.cpp)
 ladder_gpu_sources(ladder_optim src/optim/gpu_driver.cu)
 
-# One unit for each instruction set. Only that unit gets the flag; never -march=native.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
-  target_sources(ladder_optim PRIVATE src/optim/cpu_avx2.cpp src/optim/cpu_avx512.cpp)
-  if(MSVC)
-    set(avx2 /arch:AVX2)
-    set(avx512 /arch:AVX512)
-  else()
-    set(avx2 -mavx2 -mfma -mf16c)
-    # GCC 12 takes the deliberately undefined registers in its own AVX-512 header for mistakes.
-    set(avx512 ${avx2} -mavx512f $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
-  endif()
-  set_source_files_properties(src/optim/cpu_avx2.cpp PROPERTIES COMPILE_OPTIONS "${avx2}")
-  set_source_files_properties(src/optim/cpu_avx512.cpp PROPERTIES COMPILE_OPTIONS "${avx512}")
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64" AND NOT MSVC)
-  target_sources(ladder_optim PRIVATE src/optim/cpu_neon.cpp)
-endif()
+add_library(ladder_reduce STATIC src/reduce/dot_cpu.cpp)
+target_link_libraries(ladder_reduce PUBLIC ladder_core)
+ladder_simd_sources(ladder_reduce src/reduce/dot_simd.cpp)
+ladder_gpu_sources(ladder_reduce src/reduce/dot_gpu.cu)
 
 if(NOT LADDER_GPU_FOUND STREQUAL NONE)
   target_compile_definitions(ladder_core PUBLIC LADDER_WITH_GPU LADDER_WITH_${LADDER_GPU_FOUND})
@@ -47,10 +36,11 @@ if(LADDER_SIM)
   target_sources(ladder_core PRIVATE src/sim/fibers.cpp src/sim/grid.cpp src/sim/os_threads.cpp)
   target_sources(ladder_add2 PRIVATE src/add2/add2_sim.cpp)
   target_sources(ladder_optim PRIVATE src/optim/gpu_sim.cpp)
+  target_sources(ladder_reduce PRIVATE src/reduce/dot_sim.cpp)
 endif()
 
 add_library(ladder_common INTERFACE)
-target_link_libraries(ladder_common INTERFACE ladder_add2 ladder_optim)
-foreach(part core add2 optim common)
+target_link_libraries(ladder_common INTERFACE ladder_add2 ladder_optim ladder_reduce)
+foreach(part core add2 optim reduce common)
   add_library(ladder::${part} ALIAS ladder_${part})
 endforeach()

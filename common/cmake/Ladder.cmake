@@ -96,4 +96,31 @@ function(ladder_gpu_sources target)
   endif()
 endfunction()
 
+# Compiles the sources in ARGN into `target` once for each instruction set; see ladder/simd.h. Only
+# that unit gets the set's flags, and nothing gets -march=native.
+function(ladder_simd_sources target)
+  set(units scalar)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+    list(APPEND units avx2 avx512)
+  elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64" AND NOT MSVC)
+    list(APPEND units neon)
+  endif()
+  if(MSVC)
+    set(avx2_flags /arch:AVX2)
+    set(avx512_flags /arch:AVX512)
+  else()
+    set(avx2_flags -mavx2 -mfma -mf16c)
+    # GCC 12 takes the deliberately undefined registers in its own AVX-512 header for mistakes.
+    set(avx512_flags ${avx2_flags} -mavx512f
+      "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
+  endif()
+  foreach(unit IN LISTS units)
+    add_library(${target}_${unit} OBJECT ${ARGN})
+    target_compile_definitions(${target}_${unit} PRIVATE LADDER_UNIT_${unit})
+    target_compile_options(${target}_${unit} PRIVATE "${${unit}_flags}")
+    target_link_libraries(${target}_${unit} PRIVATE ladder_core)
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:${target}_${unit}>)
+  endforeach()
+endfunction()
+
 add_subdirectory("${CMAKE_CURRENT_LIST_DIR}/.." "${CMAKE_BINARY_DIR}/common" EXCLUDE_FROM_ALL)

@@ -8,7 +8,7 @@ include(../../tools/cmake/LadderPython.cmake)
 Python_add_library(kernel_ladder_C MODULE
   csrc/gather.cpp csrc/module.cpp csrc/options.cpp csrc/overlap.cpp)
 target_compile_definitions(kernel_ladder_C PRIVATE Py_LIMITED_API=0x030A0000)
-target_link_libraries(kernel_ladder_C PRIVATE ladder::optim)
+target_link_libraries(kernel_ladder_C PRIVATE ladder::optim ladder::reduce)
 set_target_properties(kernel_ladder_C PROPERTIES
   OUTPUT_NAME _C LIBRARY_OUTPUT_DIRECTORY "$<1:${LADDER_PYTHON_DIR}/kernel_ladder>")
 if(UNIX)

@@ -1,6 +1,7 @@
 """Check each optimizer against torch's, then time their whole step() side by side."""
 
 import argparse
+import copy
 import functools
 import importlib
 from collections.abc import Iterator
@@ -52,6 +53,8 @@ class Case(NamedTuple):
     limit_target: float | None = None  # share of the limit
     in_quick: bool = False
     denormal: bool = False
+    clip: bool = False
+    lean: bool = False
 
 
 MEDIUM: Shapes = [(262_144,)] * 4
@@ -59,24 +62,34 @@ LARGE: Shapes = [(1_048_576,)] * 10
 SMALL: Shapes = [(1024,)] * 500
 LORA: Shapes = [(8, 768), (768, 8)] * 72
 HUGE: Shapes = [(2**24,)] * 8
+RAGGED: Shapes = [(1 + n * 769 % 2047,) for n in range(500)]
 CPU_CASES = [
-    Case("SGD", "4 × 262,144", MEDIUM, target=1.15, in_quick=True),
-    Case("Adagrad", "4 × 262,144", MEDIUM, target=1.05, in_quick=True),
-    Case("AdamW", "4 × 262,144", MEDIUM, target=1.2, in_quick=True),
-    Case("AdamW", "10 × 1,048,576", LARGE, target=1.0),
-    Case("AdamW", "ResNet-50's tensors", resnet50(), threads=2, target=1.0),
-    Case("SGD", "500 × 1,024", SMALL, target=2.5),
-    Case("AdamW", "500 × 1,024", SMALL, target=4, in_quick=True),
-    Case("AdamW", "lora", LORA, threads=2, target=2.5),
-    Case("AdamW", "10 × 1,048,576, bfloat16", LARGE, dtype=torch.bfloat16, target=1.5),
+    Case("SGD", "4 × 262,144", MEDIUM, target=1.5, in_quick=True),
+    Case("Adagrad", "4 × 262,144", MEDIUM, target=1.2, in_quick=True),
+    Case("AdamW", "4 × 262,144", MEDIUM, target=1.5, in_quick=True),
+    Case("AdamW", "10 × 1,048,576", LARGE, target=1.15),
+    Case("AdamW", "ResNet-50's tensors", resnet50(), threads=2, target=1.1),
+    Case("SGD", "500 × 1,024", SMALL, target=4),
+    Case("AdamW", "500 × 1,024", SMALL, target=6, in_quick=True),
+    Case("AdamW", "500 × 1 to 2,047", RAGGED),
+    Case("AdamW", "lora", LORA, threads=2, target=4),
+    Case("AdamW", "10 × 1,048,576, bfloat16", LARGE, dtype=torch.bfloat16, target=1.9),
     Case("AdamW", "4 × 262,144, denormal state", MEDIUM, denormal=True),
+    Case("AdamW", "clipping, ResNet-50's tensors", resnet50(), threads=2, target=1.4, clip=True),
+    Case("AdamW", "clipping, lora", LORA, threads=2, target=5, clip=True, in_quick=True),
+    Case("AdamW", "lean, 10 × 1,048,576", LARGE, dtype=torch.bfloat16, lean=True),
 ]
 GPU_CASES = [
     Case("AdamW", "8 × 16,777,216", HUGE, limit_target=0.9, in_quick=True),
     Case("AdamW", "8 × 16,777,216, bfloat16", HUGE, dtype=torch.bfloat16, limit_target=0.9),
     Case("AdamW", "500 × 1,024", SMALL, target=3, in_quick=True),
     Case("AdamW", "lora", LORA, target=3),
+    Case("AdamW", "clipping, 8 × 16,777,216", HUGE, clip=True),
+    Case("AdamW", "clipping, lora", LORA, clip=True),
+    Case("AdamW", "lean, 8 × 16,777,216", HUGE, dtype=torch.bfloat16, lean=True),
 ]
+LEAN = {"extra_weight_bits": 8, "state_dtype": torch.int8}
+MAX_NORM = 1.0
 
 
 def started(kind: Any, case: Case, device: torch.device, **extra: Any) -> Any:
@@ -117,43 +130,89 @@ def other_peers(case: Case, args: argparse.Namespace) -> tuple[dict[str, Call], 
     return peers, skipped
 
 
+def eight_bit_peers(case: Case, device: torch.device) -> tuple[dict[str, Call], dict[str, str]]:
+    """Return the steps of those that are installed and run here, and why any is left out."""
+    peers, skipped = {}, {}
+    for library in ("torchao", "bitsandbytes"):
+        try:
+            torch.compiler.reset()
+            kind = importlib.import_module(f"{library}.optim").AdamW8bit
+            peers[library] = started(kind, case, device).step
+        except Exception as error:  # each has ways of its own to refuse a device
+            skipped[library] = str(error).partition("\n")[0]
+    return peers, skipped
+
+
+def clipped_step(optimizer: Any) -> Call:
+    """Return torch's best. The limit is far away: it multiplies all the same, and by 1."""
+    params = optimizer.param_groups[0]["params"]
+
+    def step() -> None:
+        torch.nn.utils.clip_grad_norm_(params, 1e30, foreach=True)
+        optimizer.step()
+
+    return step
+
+
+def traffic_of(optimizer: Any, case: Case) -> list[Traffic]:
+    params = optimizer.param_groups[0]["params"]
+    traffic = [Traffic(read=[p.grad]) for p in params if case.clip]
+    for p in params:
+        arrays = [t for key, t in optimizer.state[p].items() if key != "step"]
+        traffic.append(Traffic([p.grad], [p, *(t for t in arrays if t.nbytes == p.nbytes)]))
+        for size in sorted({t.nbytes for t in arrays} - {p.nbytes}):
+            traffic.append(Traffic(update=[t for t in arrays if t.nbytes == size]))
+    return traffic
+
+
 def run(case: Case, args: argparse.Namespace) -> report.Row:
     torch.set_num_threads(case.threads)
-    ours = started(getattr(kernel_ladder.optim, case.optimizer), case, args.device)
+    mode = (LEAN if case.lean else {}) | ({"max_grad_norm": MAX_NORM} if case.clip else {})
+    ours = started(getattr(kernel_ladder.optim, case.optimizer), case, args.device, **mode)
     fused = started(getattr(torch.optim, case.optimizer), case, args.device, fused=True)
-    params = ours.param_groups[0]["params"]
 
     def check() -> None:
+        params, twins = (o.param_groups[0]["params"] for o in (ours, fused))
+        if case.clip:  # its first step was not clipped, so it starts again from ours
+            fused.load_state_dict(copy.deepcopy(ours.torch_state_dict()))
+            fused.param_groups[0]["fused"] = True
+            fused.load_state_dict(fused.state_dict())  # moves the counts to where fused wants them
+            for mine, theirs in zip(params, twins, strict=True):
+                theirs.detach().copy_(mine)
+            torch.nn.utils.clip_grad_norm_(twins, MAX_NORM)
         ours.step()
         fused.step()
-        for mine, theirs in zip(params, fused.param_groups[0]["params"], strict=True):
+        for mine, theirs in zip(params, twins, strict=True):
             assert_close(mine, theirs, "parameter", steps=2)
-            for key, value in fused.state[theirs].items():
+            for key, value in fused.state[theirs].items() if not case.lean else ():
                 assert_close(ours.state[mine][key], value, key, steps=2)
 
-    peers, skipped = ({}, {}) if args.quick else other_peers(case, args)
-    traffic = [
-        Traffic(read=[p.grad], update=[p, *(v for k, v in ours.state[p].items() if k != "step")])
-        for p in params
-    ]
+    peers: dict[str, Call] = {}
+    skipped: dict[str, str] = {}
+    if not (args.quick or case.clip or (case.lean and args.rehearse)):
+        peers, skipped = eight_bit_peers(case, args.device) if case.lean else other_peers(case, args)
+    peers = {"torch fused": clipped_step(fused) if case.clip else fused.step, **peers}
     name = f"{case.optimizer}, {case.label}"
-    row = report.measure(
-        name, check, ours.step, {"torch fused": fused.step, **peers}, traffic, args
-    )
+    row = report.measure(name, check, ours.step, peers, traffic_of(ours, case), args)
+    if case.lean and args.device.type == "cpu":
+        row["more_targets"] = {"torchao": 2}
     return row | {"target": case.target, "limit_target": case.limit_target, "skipped": skipped}
 
 
 def cases(args: argparse.Namespace) -> Iterator[Case]:
     for case in GPU_CASES if args.device.type == "cuda" or args.rehearse else CPU_CASES:
+        if args.rows not in f"{case.optimizer}, {case.label}":
+            continue
         if args.rehearse:
             yield case._replace(shapes=[(min(s[0], 4096), *s[1:]) for s in case.shapes[:70]])
-        elif case.in_quick or not args.quick:
+        elif case.in_quick or args.rows or not args.quick:
             yield case
 
 
 def main() -> None:
     parser = report.parser(__doc__)
     parser.add_argument("--compile-all", action="store_true", help="time torch.compile on all rows")
+    parser.add_argument("--rows", default="", metavar="TEXT", help="only those with it in the name")
     args = parser.parse_args()
     backend = "cuda" if args.device.type == "cuda" else kernel_ladder.backend()
     report.finish("05-fused-optim", backend, (run(case, args) for case in cases(args)), args)

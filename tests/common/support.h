@@ -18,6 +18,7 @@
 
 #include "ladder/add2.h"
 #include "ladder/optim.h"
+#include "ladder/reduce.h"
 
 namespace ladder::test {
 
@@ -56,6 +57,19 @@ struct Target {
 #endif
   }
 
+  [[nodiscard]] double dot(std::span<const Factors> factors, int thread_count = 1) const {
+#if defined(LADDER_WITH_CUDA)
+    if (is_gpu) {
+      const auto memory = allocate(dot_workspace(factors) * sizeof(double));
+      auto* workspace = reinterpret_cast<double*>(memory.get());
+      gpu::dot(factors, workspace, nullptr);
+      EXPECT_EQ(cudaDeviceSynchronize(), cudaSuccess);
+      return workspace[0];
+    }
+#endif
+    return dot_cpu(factors, threads(thread_count), backend);
+  }
+
   // Memory that both the test and the kernel can reach.
   [[nodiscard]] std::shared_ptr<char> allocate(std::size_t bytes) const {
 #if defined(LADDER_WITH_CUDA)
@@ -92,7 +106,7 @@ class Array {
  public:
   Array(const Target& target, Dtype dtype, std::int64_t size, int offset = 0)
       : dtype_(dtype),
-        width_(with_type(dtype, [](auto x) { return static_cast<std::int64_t>(sizeof x); })),
+        width_(is_float(dtype) ? with_type(dtype, [](auto x) { return std::int64_t{sizeof x}; }) : 1),
         begin_(kGuard + offset * width_),
         end_(begin_ + size * width_),
         memory_(target.allocate(end_ + kGuard)) {
@@ -103,10 +117,15 @@ class Array {
   [[nodiscard]] std::int64_t size() const { return (end_ - begin_) / width_; }
 
   double operator[](std::int64_t i) const {
+    if (!is_float(dtype_)) return static_cast<std::int8_t*>(data())[i];
     return with_type(dtype_,
                      [&]<class T>(T) -> double { return widen(static_cast<T*>(data())[i]); });
   }
   void set(std::int64_t i, double value) const {
+    if (!is_float(dtype_)) {  // [-2, 2) becomes a byte
+      static_cast<std::int8_t*>(data())[i] = static_cast<std::int8_t>(static_cast<int>(value * 63));
+      return;
+    }
     with_type(dtype_, [&]<class T>(T) { static_cast<T*>(data())[i] = narrow<T>(Math<T>(value)); });
   }
 

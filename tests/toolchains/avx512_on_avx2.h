@@ -6,11 +6,12 @@
 #define SIMDE_X86_AVX512F_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
 #include <cstring>
 
-#include "../../common/src/optim/cpu_units.h"
-
-// Four conversions that older SIMDe lacks, as Intel defines them: lane by lane, in order.
+// What older SIMDe lacks, as Intel defines them: lane by lane, in order.
 template <class Out, class From, class To, class In, class Convert>
 Out convert_lanes(In in, Convert convert) {
   From from[16];
@@ -33,6 +34,24 @@ Out convert_lanes(In in, Convert convert) {
   convert_lanes<__m512, std::uint16_t, float>(x, [](auto lane) { return _cvtsh_ss(lane); })
 #define _mm512_cvtps_ph(x, mode) \
   convert_lanes<__m256i, float, std::uint16_t>(x, [](auto lane) { return _cvtss_sh(lane, mode); })
-
-// The driver is to call this unit when it means AVX2.
-void ladder::avx2::update(const detail::Stretch& stretch) { avx512::update(stretch); }
+#undef _mm512_cvtepi32_epi8
+#undef _mm512_cvtepi8_epi32
+#undef _mm512_cvtepi16_epi32
+#undef _mm512_cvtepi32_ps
+#undef _mm512_cvtps_epi32
+#undef _mm512_reduce_max_epi32
+#define _mm512_cvtepi32_epi8(x) \
+  convert_lanes<__m128i, std::uint32_t, std::uint8_t>(x, [](auto lane) { return lane; })
+#define _mm512_cvtepi8_epi32(x) \
+  convert_lanes<__m512i, std::int8_t, std::int32_t>(x, [](auto lane) { return lane; })
+#define _mm512_cvtepi16_epi32(x) \
+  convert_lanes<__m512i, std::int16_t, std::int32_t>(x, [](auto lane) { return lane; })
+#define _mm512_cvtepi32_ps(x) \
+  convert_lanes<__m512, std::int32_t, float>(x, [](auto lane) { return lane; })
+#define _mm512_cvtps_epi32(x) \
+  convert_lanes<__m512i, float, std::int32_t>(x, [](auto lane) { return std::lrint(lane); })
+inline int _mm512_reduce_max_epi32(__m512i x) {
+  int lanes[16];
+  std::memcpy(lanes, &x, sizeof lanes);
+  return *std::max_element(lanes, lanes + 16);
+}

@@ -7,10 +7,12 @@ import pytest
 from torch.utils.hipify import hipify_python
 
 NVCC = ["nvcc", "-std=c++20", "-O3", "--fmad=false", "-Icommon/include"]
+# Each source's number of kernels, and the name and number of those that must load 128 bits.
 KERNELS = {
-    "optim/gpu_driver.cu": 16,
-    "add2/add2_gpu.cu": 4,
-}  # 3 rules x 5 dtype pairs, and a counter
+    "optim/gpu_driver.cu": (25, "update_kernel", 24),  # 3 rules x 8 kinds of storage, and a counter
+    "reduce/dot_gpu.cu": (2, "dot_kernel", 1),
+    "add2/add2_gpu.cu": (4, "none", 0),
+}
 
 
 def local_memory(sh, source, architecture, folder):
@@ -28,16 +30,17 @@ def local_memory(sh, source, architecture, folder):
 def test_no_spills_no_stack_and_wide_accesses(sh, needs, tmp_path, source, architecture):
     needs("nvcc")
     used = local_memory(sh, f"common/src/{source}", architecture, tmp_path)
-    assert len(used) == KERNELS[source]
+    kernels, wide_name, wide_kernels = KERNELS[source]
+    assert len(used) == kernels
     assert {name for name, size in used.items() if size} == set()
 
     (ptx,) = tmp_path.glob("*.ptx")
     entries = ptx.read_text().split(".entry ")[1:]
-    bodies = [b for b in entries if "update_kernel" in b.partition("(")[0]]
-    assert len(bodies) == (15 if "optim" in source else 0)
+    bodies = [b for b in entries if wide_name in b.partition("(")[0]]
+    assert len(bodies) == wide_kernels
     for body in bodies:  # parameter, gradient and state at least
-        for access in ("ld", "st"):
-            wide = re.findall(rf"\b{access}\.global\.(?:v4\.[ubf]32|v2\.[ubf]64)", body)
+        for access in ("ld", "st") if "optim" in source else ("ld",):
+            wide = re.findall(rf"\b{access}\.global\.(?:nc\.)?(?:v4\.[ubf]32|v2\.[ubf]64)", body)
             assert len(wide) >= 3, body.partition("(")[0]
         assert not re.search(r"\b(div|sqrt|rcp)\.(approx|full)|\.ftz", body), "not IEEE arithmetic"
 

@@ -21,16 +21,24 @@ def built(sh, root):
     return build
 
 
+def libraries(tree):
+    return [tree / f"common/libladder_{part}.a" for part in ("optim", "reduce", "add2", "core")]
+
+
 def digests(output):
-    return dict(re.findall(r"digest (\w+) (\d+)", output))
+    """Each back end's digests of the optimizers and of the reduction."""
+    found = {}
+    for kernel, backend, digest in re.findall(r"digest (\w+) (\w+) (\d+)", output):
+        found.setdefault(backend, {})[kernel] = digest
+    return found
 
 
 @pytest.fixture(scope="module")
 def native_digest(sh, built):
     found = digests(sh(built("debug") / "bin/common-tests", SAME_BITS))
-    assert {"scalar", "gpu_sim"} <= found.keys()
-    (digest,) = set(found.values())
-    return digest
+    assert found["scalar"].keys() == {"optim", "dot"}
+    assert found == dict.fromkeys({*found, "gpu_sim"}, found["scalar"])
+    return found["scalar"]
 
 
 @pytest.mark.parametrize(("preset", "bug"), [("asan", "overrun"), ("tsan", "race")])
@@ -60,47 +68,41 @@ def test_avx512_gives_the_same_bits_on_any_processor(
 ):
     """SIMDe turns the unit's intrinsics into AVX2, and it takes the AVX2 unit's place."""
     needs("/usr/include/simde", "/usr/include/gtest")
-    tree, unit = built("debug"), tmp_path / "unit.o"
+    tree = built("debug")
     flags = ["-std=c++20", "-O1", "-mavx2", "-mfma", "-mf16c", "-ffp-contract=off", "-Wno-psabi"]
-    stand_in = ["-include", root / "tests/toolchains/avx512_on_avx2.h", "-Icommon/include"]
-    sh("c++", *flags, *stand_in, "-c", "common/src/optim/cpu_avx512.cpp", "-o", unit)
-    tests = tree / "tests/common/CMakeFiles/common-tests.dir/optim_test.cpp.o"
-    libraries = [tree / f"common/libladder_{part}.a" for part in ("optim", "add2", "core")]
-    sh(
-        "c++",
-        tests,
-        unit,
-        *libraries,
-        "-lgtest_main",
-        "-lgtest",
-        "-pthread",
-        "-o",
-        tmp_path / "tests",
-    )
+    flags += ["-DLADDER_UNIT_avx512", "-DLADDER_AVX512_AS_AVX2", "-Icommon/include"]
+    flags += ["-include", root / "tests/toolchains/avx512_on_avx2.h"]
+    units = root.glob("common/src/*/*_simd.cpp")
+    tests = tree.glob("tests/common/CMakeFiles/common-tests.dir/[or]*_test.cpp.o")
+    links = [*libraries(tree), "-lgtest_main", "-lgtest", "-pthread"]
+    sh("c++", *flags, *units, *tests, *links, "-o", tmp_path / "tests")
     assert "ladder::avx2::Vec" not in sh("nm", "-C", tmp_path / "tests")
-    assert digests(sh(tmp_path / "tests", "--gtest_filter=*/avx2"))["avx2"] == native_digest
+    assert digests(sh(tmp_path / "tests", f"{SAME_BITS}/avx2"))["avx2"] == native_digest
 
 
 @on_x86
 def test_no_unit_shares_code_with_another(sh, built):
     """Unoptimised, where most is left out of line: the linker may merge any shared symbol."""
-    for unit in ("avx2", "avx512"):
-        (path,) = built("debug").glob(f"common/**/cpu_{unit}.cpp.o")
-        symbols = sh("nm", "--demangle", "--defined-only", "--extern-only", path).splitlines()
-        code = [line.split(maxsplit=2)[2] for line in symbols if line.split()[1] in "TW"]
-        assert code == [f"ladder::{unit}::update(ladder::detail::Stretch const&)"]
+    for unit, number in (("avx2", 1), ("avx512", 2)):
+        paths = list(built("debug").glob(f"common/CMakeFiles/*_{unit}.dir/**/*.o"))
+        assert len(paths) == 2
+        for path in paths:
+            symbols = sh("nm", "--demangle", "--defined-only", "--extern-only", path).splitlines()
+            code = [line.split(maxsplit=2)[2] for line in symbols if line.split()[1] in "TW"]
+            assert code
+            assert [name for name in code if f"<(ladder::Backend){number}>" not in name] == []
 
 
 def test_hipcc_compiles_and_links_the_kernels(sh, needs, built, tmp_path):
     needs("hipcc")
     tree = built("hip")
     (tmp_path / "main.cpp").write_text(
-        '#include "ladder/add2.h"\n#include "ladder/optim.h"\n'
-        "int main() { ladder::gpu::step({}, nullptr); ladder::gpu::add2({}, 0, 0, 0, 0, 0); }"
+        '#include "ladder/add2.h"\n#include "ladder/optim.h"\n#include "ladder/reduce.h"\n'
+        "int main() { ladder::gpu::step({}, nullptr); ladder::gpu::add2({}, 0, 0, 0, 0, 0);"
+        "ladder::gpu::dot({}, 0, 0); }"
     )
-    libraries = [tree / f"common/libladder_{part}.a" for part in ("optim", "add2", "core")]
     flags = ["-std=c++20", "-Icommon/include", "-o", tmp_path / "main"]
-    sh("c++", *flags, tmp_path / "main.cpp", *libraries, "-lamdhip64")
+    sh("c++", *flags, tmp_path / "main.cpp", *libraries(tree), "-lamdhip64")
     program = (tmp_path / "main").read_bytes()
-    for expected in (b"gfx90a", b"update_kernel", b"add2_kernel"):
+    for expected in (b"gfx90a", b"update_kernel", b"add2_kernel", b"dot_kernel"):
         assert expected in program

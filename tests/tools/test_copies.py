@@ -93,7 +93,7 @@ def test_the_example_configures_alone(sh, root, tmp_path, number, no_toolkit):
 def test_errors_planted_in_the_optimizers_tails_are_found(project, planted):
     copy = project("05")
     optim = copy.folder / "common/src/optim"
-    planted(optim / "cpu_kernel.h", "for (; at < end; ++at)", "for (; at + 1 < end; ++at)")
+    planted(optim / "cpu_kernel_simd.cpp", "for (; at < end; ++at)", "for (; at + 1 < end; ++at)")
     planted(optim / "gpu_driver.cu", "at = tail + threadIdx.x;", "at = tail + 1 + threadIdx.x;")
     copy.run("cmake", "--build", "build")
     for backend in ("", "gpu-sim"):

@@ -8,10 +8,10 @@ from . import build
 from .environment import Environment
 from .shell import ROOT, run
 
-_ISA_FLAGS = {
-    "cpu_avx2.cpp": ["--target=x86_64-linux-gnu", "-mavx2", "-mfma", "-mf16c"],
-    "cpu_avx512.cpp": ["--target=x86_64-linux-gnu", "-mavx512f"],
-    "cpu_neon.cpp": ["--target=aarch64-linux-gnu"],
+_UNITS = {
+    "avx2": ["--target=x86_64-linux-gnu", "-mavx2", "-mfma", "-mf16c"],
+    "avx512": ["--target=x86_64-linux-gnu", "-mavx512f"],
+    "neon": ["--target=aarch64-linux-gnu"],
 }
 
 
@@ -63,13 +63,16 @@ def tidy(environment: Environment, skipped: list[str]) -> bool:
         files += ROOT.glob("examples/*/csrc/*.cu")
     else:
         skipped.append("clang-tidy on the CUDA glue: no CUDA toolkit")
+    jobs = [(file, [f"-I{file.parent.parent / 'csrc'}"]) for file in files]
     if not all(map(environment.which, ("aarch64-linux-gnu-g++", "x86_64-linux-gnu-g++"))):
         skipped.append("clang-tidy on the SIMD units: needs g++ for both x86-64 and aarch64")
-        files = [file for file in files if file.name not in _ISA_FLAGS]
+    else:  # one source is enough to reach every instruction set's header
+        unit = ROOT / "common/src/reduce/dot_simd.cpp"
+        jobs += [(unit, [f"-DLADDER_UNIT_{name}", *own]) for name, own in _UNITS.items()]
     flags += [f"-isystem{folder}" for folder in includes]
 
-    def check(file: Path) -> bool:
-        own = [f"-I{file.parent.parent / 'csrc'}", *_ISA_FLAGS.get(file.name, [])]
+    def check(job: tuple[Path, list[str]]) -> bool:
+        file, own = job
         command = ["clang-tidy", "--quiet", str(file), "--", *flags, *own]
         done = subprocess.run(
             command,
@@ -84,4 +87,4 @@ def tidy(environment: Environment, skipped: list[str]) -> bool:
         return done.returncode == 0
 
     with ThreadPoolExecutor(int(build.JOBS)) as pool:
-        return all(list(pool.map(check, files)))
+        return all(list(pool.map(check, jobs)))

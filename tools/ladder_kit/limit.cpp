@@ -22,12 +22,13 @@ struct Work {
   std::uint64_t zero;  // unknown to the compiler, which therefore keeps every load and store
 };
 
-template <int kRead, int kUpdate>
+template <int kRead, int kUpdate, bool kWrite = false>
 [[gnu::always_inline]] inline void touch(const Arrays a, std::int64_t at, std::int64_t end,
                                          std::uint64_t zero) {
   const auto line = [&](char* array) { return reinterpret_cast<Vector*>(array + at); };
+  Vector seen{};
   for (; at + kLine <= end; at += kLine) {
-    Vector low{}, high{}, kept[kUpdate + 1][2];
+    Vector low = Vector{} | zero, high = low, kept[kUpdate + 1][2];
     for (int k = 0; k < kRead; ++k) {
       __builtin_prefetch(a.read[k] + at + kAhead);
       low |= line(a.read[k])[0] & zero;
@@ -42,20 +43,29 @@ template <int kRead, int kUpdate>
       line(a.update[k])[0] = kept[k][0];
       line(a.update[k])[1] = kept[k][1];
     }
-    if (kUpdate == 0) {
+    if (kWrite) {
       line(a.write)[0] = low;
       line(a.write)[1] = high;
+    } else if (kUpdate == 0) {
+      seen |= low | high;
     }
   }
+  if ((seen[0] | seen[1] | seen[2] | seen[3]) != 0) __builtin_trap();  // so the loads have a use
 }
 
 #if defined(__x86_64__) && defined(__ELF__)
 [[gnu::target_clones("avx2", "default")]]
 #endif
 void touch_part(const Arrays& a, std::int64_t at, std::int64_t end, std::uint64_t zero) {
-  if (a.write != nullptr) return touch<2, 0>(a, at, end, zero);
+  if (a.write != nullptr) return touch<2, 0, true>(a, at, end, zero);
+  if (a.read[1] != nullptr) return touch<2, 0>(a, at, end, zero);
+  if (a.read[0] == nullptr) {
+    return a.update[2] != nullptr ? touch<0, 3>(a, at, end, zero) : touch<0, 2>(a, at, end, zero);
+  }
   if (a.update[2] != nullptr) return touch<1, 3>(a, at, end, zero);
-  touch<1, 2>(a, at, end, zero);
+  if (a.update[1] != nullptr) return touch<1, 2>(a, at, end, zero);
+  if (a.update[0] != nullptr) return touch<1, 1>(a, at, end, zero);
+  touch<1, 0>(a, at, end, zero);
 }
 
 }  // namespace

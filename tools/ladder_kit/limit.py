@@ -18,31 +18,40 @@ from .timing import Call
 class Traffic(NamedTuple):
     """Dense tensors of one size in bytes, and what a kernel does with them."""
 
-    read: Sequence[Tensor]
+    read: Sequence[Tensor] = ()
     update: Sequence[Tensor] = ()
     write: Sequence[Tensor] = ()
 
+    def first(self) -> Tensor:
+        return [*self.read, *self.update][0]
+
     def bytes_moved(self) -> int:
-        return self.read[0].nbytes * (len(self.read) + 2 * len(self.update) + len(self.write))
+        return self.first().nbytes * (len(self.read) + 2 * len(self.update) + len(self.write))
 
 
 def limit_of(traffic: list[Traffic]) -> Call:
     """Return the call. On a GPU it is a copy of as many bytes; on a CPU, limit.cpp."""
-    first = traffic[0].read[0]
+    first = traffic[0].first()
     if first.is_cuda:
         half = sum(t.bytes_moved() for t in traffic) // 2
         source = torch.randint(256, (half,), dtype=torch.uint8, device=first.device)
         return functools.partial(torch.empty_like(source).copy_, source)
 
+    # A pass that only reads comes first and by itself, so that threads share each pass evenly.
+    reading = [t for t in traffic if not (t.update or t.write)]
+    if 0 < len(reading) < len(traffic):
+        passes = limit_of(reading), limit_of([t for t in traffic if t.update or t.write])
+        return lambda: [one() for one in passes]
+
     fields: list[int] = []
     for t in traffic:
         for tensors, places in ((t.read, 2), (t.update, 3), (t.write, 1)):
             fields += [x.data_ptr() for x in tensors] + [0] * (places - len(tensors))
-        fields.append(t.read[0].nbytes)
+        fields.append(t.first().nbytes)
     sets = (ctypes.c_int64 * len(fields))(*fields)
     work = (ctypes.c_int64 * 3)(ctypes.addressof(sets), len(traffic), 0)
     parallel_for = ctypes.CDLL(torch._C.__file__).torch_parallel_for
-    span = [ctypes.c_int64(n) for n in (0, sum(t.read[0].nbytes for t in traffic), 1 << 17)]
+    span = [ctypes.c_int64(n) for n in (0, sum(t.first().nbytes for t in traffic), 1 << 17)]
     call = functools.partial(parallel_for, *span, _library().touch_range, work)
     call.__dict__["keeps_alive"] = sets, traffic
     return call

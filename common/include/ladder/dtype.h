@@ -16,8 +16,11 @@
 
 namespace ladder {
 
-/// An element type, as a run-time value.
-enum class Dtype : std::uint8_t { kFloat32, kFloat64, kBFloat16, kFloat16 };
+/// An element type, as a run-time value. `kInt8` is only for an optimizer's state.
+enum class Dtype : std::uint8_t { kFloat32, kFloat64, kBFloat16, kFloat16, kInt8 };
+
+/// Whether `dtype` is one of the four floating-point types.
+LADDER_INLINE bool is_float(Dtype dtype) { return dtype <= Dtype::kFloat16; }
 
 /// The upper half of a float32: the same range, 8 significant bits.
 struct BFloat16 {
@@ -116,8 +119,9 @@ auto with_type(Dtype dtype, const F& f) {
       return f(BFloat16{});
     case Dtype::kFloat16:
       return f(Float16{});
+    default:
+      throw std::invalid_argument("dtype is not one of the four floating-point types");
   }
-  throw std::invalid_argument("dtype is not one of ladder::Dtype's values");
 }
 
 }  // namespace ladder

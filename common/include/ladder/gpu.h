@@ -63,44 +63,57 @@ __device__ T shuffle_down(T value, unsigned distance) {
 #endif
 }
 
+/// The `value` of the lane whose number is the caller's with `bits` flipped. All lanes must call it.
+template <class T>
+__device__ T shuffle_xor(T value, int bits) {
+#if defined(__HIP__)
+  return __shfl_xor(value, bits);
+#else
+  return __shfl_xor_sync(~0U, value, bits);
+#endif
+}
+
 /// The bytes that one thread moves with one 128-bit instruction.
 inline constexpr int kPacketBytes = 16;
 
-/// As many elements as one such instruction moves.
-template <class T>
-struct alignas(kPacketBytes) Packet {
-  static constexpr int kSize = kPacketBytes / sizeof(T);  ///< The number of elements.
-  T element[kSize];                                       ///< In memory order.
+/// As many elements as one such instruction moves, or with `kBytes` of 8, a 64-bit one.
+template <class T, int kBytes = kPacketBytes>
+struct alignas(kBytes) Packet {
+  static constexpr int kSize = kBytes / sizeof(T);  ///< The number of elements.
+  T element[kSize];                                 ///< In memory order.
 };
 
 /// @cond
-// What a packet travels as. GPU compilers may split a struct of 16-bit members into pieces.
+// What a packet travels as. GPU compilers may split a struct of narrow members into pieces.
 struct alignas(kPacketBytes) Words {
   unsigned x, y, z, w;
 };
-template <class T>
-using Wire = std::conditional_t<(sizeof(T) < 4), Words, Packet<T>>;
+template <class T, int kBytes>
+using Wire = std::conditional_t<kBytes == 8, unsigned long long,
+                                std::conditional_t<(sizeof(T) < 4), Words, Packet<T>>>;
 /// @endcond
 
-/// Reads 128 bits. A GPU faults unless `address` is a multiple of 16, and so does the simulator.
-template <class T>
-LADDER_INLINE Packet<T> load_packet(const T* address) {
+/// Reads a packet. A GPU faults unless `address` is a multiple of its size, as does the simulator.
+template <class T, int kBytes = kPacketBytes>
+LADDER_INLINE Packet<T, kBytes> load_packet(const T* address) {
+  using Piece = Packet<T, kBytes>;
 #if defined(__CUDACC__) || defined(__HIP__)
-  return __builtin_bit_cast(Packet<T>, *reinterpret_cast<const Wire<T>*>(address));
+  return __builtin_bit_cast(Piece, *reinterpret_cast<const Wire<T, kBytes>*>(address));
 #else
-  Packet<T> packet;
-  copy_aligned(&packet, address, kPacketBytes);
+  Piece packet;
+  copy_aligned(&packet, address, kBytes);
   return packet;
 #endif
 }
 
-/// Writes 128 bits, with the same demand on `address`.
-template <class T>
-LADDER_INLINE void store_packet(T* address, const Packet<T>& packet) {
+/// Writes a packet, with the same demand on `address`.
+template <class T, int kBytes>
+LADDER_INLINE void store_packet(T* address, const Packet<T, kBytes>& packet) {
 #if defined(__CUDACC__) || defined(__HIP__)
-  *reinterpret_cast<Wire<T>*>(address) = __builtin_bit_cast(Wire<T>, packet);
+  using Bits = Wire<T, kBytes>;
+  *reinterpret_cast<Bits*>(address) = __builtin_bit_cast(Bits, packet);
 #else
-  copy_aligned(address, &packet, kPacketBytes);
+  copy_aligned(address, &packet, kBytes);
 #endif
 }
 

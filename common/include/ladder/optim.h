@@ -8,6 +8,7 @@
 
 #include "ladder/backend.h"
 #include "ladder/dtype.h"
+#include "ladder/packed.h"
 #include "ladder/parallel.h"
 
 namespace ladder {
@@ -39,6 +40,7 @@ struct Options {
   Number eps{};                         ///< Adagrad, Adam: added to the denominator.
   Number grad_scale{1};                 ///< Unless 1, gradients are divided by it, in place.
   Number found_inf{};                   ///< Unless 0, the step is skipped and changes nothing.
+  Number grad_factor{1};                ///< Clips: gradients count as this multiple. NaN skips.
 };
 
 /// The most state arrays that a rule keeps for one parameter.
@@ -61,6 +63,8 @@ struct Slot {
   void* state[kMaxStates] = {};  ///< See the table.
   float* step = nullptr;         ///< Whole steps taken so far; a step adds one.
   std::int64_t size = 0;         ///< Elements in each array.
+  void* low_bits = nullptr;      ///< See Batch::extra_weight_bits. Zeros, at the start.
+  float* scales[kMaxStates] = {};  ///< Of int8 `state`, which also needs `step`; see PackedState.
 };
 
 /// Parameters that share their options and dtypes.
@@ -69,10 +73,11 @@ struct Batch {
   Dtype dtype;                  ///< Of parameters and gradients.
   Dtype state_dtype;            ///< See has_kernel().
   std::span<const Slot> slots;  ///< The parameters.
+  int extra_weight_bits = 0;    ///< 8 or 16 if they are SplitWeights.
 };
 
-/// Whether a step can pair these dtypes. State has its parameter's dtype, except that bfloat16
-/// may, and float16 must, have float32 state: a squared gradient underflows in float16.
+/// Whether a step can pair these dtypes. float64 has float64 state, and the others float32, bfloat16
+/// or int8. None has float16 state, in which a squared gradient underflows.
 bool has_kernel(Dtype dtype, Dtype state_dtype);
 
 /// Steps parameters in host memory, all in one parallel region.

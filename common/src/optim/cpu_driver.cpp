@@ -10,19 +10,10 @@ namespace {
 
 // Threads part only between chunks, so tiles stay whole and no cache line is written by two.
 constexpr std::int64_t kChunk = 256;
+static_assert(kChunk % kStateBlock == 0);
 constexpr std::int64_t kGrain = 32768 / kChunk;  // less is done before another thread wakes up
 
 using Unit = void (*)(const detail::Stretch&);
-
-Unit unit_of([[maybe_unused]] Backend backend) {
-#if defined(__x86_64__) || defined(_M_X64)
-  if (backend == Backend::kAvx2) return avx2::update;
-  if (backend == Backend::kAvx512) return avx512::update;
-#elif defined(__aarch64__)
-  if (backend == Backend::kNeon) return neon::update;
-#endif
-  return scalar::update;
-}
 
 // A batch's place on the line: slot i has the chunks from starts[i] up to starts[i + 1].
 struct Placed {
@@ -59,7 +50,7 @@ void step_cpu(std::span<const Batch> batches, const ParallelFor& parallel_for, B
   std::vector<Placed> line;
   std::int64_t chunks = 0;
   for (const Batch& batch : batches) {
-    if (detail::read(batch.options.found_inf) != 0) continue;
+    if (detail::is_skipped(batch.options)) continue;
     std::vector<std::int64_t> starts{chunks};
     starts.reserve(batch.slots.size() + 1);
     for (const Slot& slot : batch.slots) {
@@ -68,7 +59,7 @@ void step_cpu(std::span<const Batch> batches, const ParallelFor& parallel_for, B
     }
     line.push_back({&batch, std::move(starts)});
   }
-  const Unit unit = unit_of(backend);
+  const Unit unit = with_unit(backend, []<Backend kUnit>() { return &detail::update_stretch<kUnit>; });
   parallel_for(chunks, kGrain, [&](std::int64_t begin, std::int64_t end) {
     for (const Placed& placed : line) update_chunks(unit, placed, begin, end);
   });

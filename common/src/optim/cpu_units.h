@@ -5,9 +5,8 @@
 
 #include "ladder/optim.h"
 
-namespace ladder {
+namespace ladder::detail {
 
-namespace detail {
 // One thread's part of a batch: from element `begin` of slot `first` up to element `end` of slot
 // `last`, with every slot between them. Plain pointers, so that a unit needs no library code.
 struct Stretch {
@@ -16,13 +15,9 @@ struct Stretch {
   const Slot* last;
   std::int64_t begin, end;
 };
-}  // namespace detail
 
-// clang-format off
-namespace scalar { void update(const detail::Stretch& stretch); }
-namespace avx2   { void update(const detail::Stretch& stretch); }
-namespace avx512 { void update(const detail::Stretch& stretch); }
-namespace neon   { void update(const detail::Stretch& stretch); }
-// clang-format on
+// Defined by each unit.
+template <Backend>
+void update_stretch(const Stretch& stretch);
 
-}  // namespace ladder
+}  // namespace ladder::detail

@@ -1,98 +1,93 @@
-// The GPU driver: one launch updates many tensors, 128 bits at a time.
-#include <algorithm>
+// The GPU driver: one launch updates hundreds of tensors, 128 bits at a time.
 #include <cstdint>
 #include <vector>
 
+#include "../gpu_plan.h"
 #include "dispatch.h"
-#include "gpu_plan.h"
-#include "ladder/gpu.h"
-#include "tile.h"
+#include "gpu_io.h"
 
 namespace ladder::LADDER_TARGET {
 namespace {
 
 using detail::kBlockThreads;
-using detail::Table;
+using Table = detail::Table<Slot, 8192>;
 
-// A thread's tile is one packet of the parameter. Wider state takes two packets.
-template <class P>
-struct Packets {
-  using V = scalar::Vec<Math<P>>;
-  static constexpr int kVectors = Packet<P>::kSize;
-  static constexpr int kWidth = kVectors;
-
-  template <class T>
-  LADDER_INLINE static void load(const T* from, V* tile) {
-    for (int n = 0; n < kWidth; n += Packet<T>::kSize) {
-      const Packet<T> packet = load_packet(from + n);
-      for (int e = 0; e < Packet<T>::kSize; ++e) tile[n + e] = V::load(&packet.element[e]);
-    }
-  }
-  template <class T>
-  LADDER_INLINE static void store(T* to, const V* tile) {
-    for (int n = 0; n < kWidth; n += Packet<T>::kSize) {
-      Packet<T> packet;
-      for (int e = 0; e < Packet<T>::kSize; ++e) tile[n + e].store(&packet.element[e]);
-      store_packet(to + n, packet);
-    }
-  }
+struct Counters {
+  float* steps[Table::kItems];
 };
 
 __device__ bool is_aligned(const Slot& slot) {
   auto bits = reinterpret_cast<std::uintptr_t>(slot.param);
   bits |= reinterpret_cast<std::uintptr_t>(slot.grad);
+  bits |= reinterpret_cast<std::uintptr_t>(slot.low_bits);
   for (void* state : slot.state) bits |= reinterpret_cast<std::uintptr_t>(state);
   return bits % kPacketBytes == 0;
 }
 
 // A launch of its own, because every block of a tensor must see the same count.
-__global__ void count_step_kernel(const LADDER_GRID_CONSTANT Table table, const Number found_inf) {
-  float* step = table.slots[threadIdx.x].step;
-  if (step != nullptr && detail::read(found_inf) == 0) *step += 1;
+__global__ void count_step_kernel(const LADDER_GRID_CONSTANT Counters counters,
+                                  const LADDER_GRID_CONSTANT Options options) {
+  if (!detail::is_skipped(options)) *counters.steps[threadIdx.x] += 1;
 }
 
 // [kernel]
-template <class R, class P, class S>
+template <class R, class Storage>
 __global__ void __launch_bounds__(kBlockThreads)
     update_kernel(const LADDER_GRID_CONSTANT Table table,
-                  const LADDER_GRID_CONSTANT Options options) {
-  if (detail::read(options.found_inf) != 0) return;
-  const detail::Share share = detail::share_of(table, static_cast<int>(blockIdx.x));
-  const Slot slot = table.slots[share.slot];
+                  const LADDER_GRID_CONSTANT Options options, const detail::Format format) {
+  if (detail::is_skipped(options)) return;
+  const detail::Share share = table.share_of(static_cast<int>(blockIdx.x));
+  const Slot slot = table.items[share.item];
+  const float step = slot.step == nullptr ? 0 : *slot.step;
 
   // The coefficients need double precision, which most cards are slow at: one thread does it.
   __shared__ R shared_rule;
-  if (threadIdx.x == 0) shared_rule = R::make(options, slot.step == nullptr ? 0 : *slot.step);
+  if (threadIdx.x == 0) shared_rule = R::make(options, step);
   __syncthreads();
   const R rule = shared_rule;
+  const Storage storage = Storage::make(format, step);
   const detail::Switches on = detail::switches_of(rule, slot);
 
   // Neighbouring threads take neighbouring tiles, so a warp reads one unbroken run of memory.
-  constexpr std::int64_t kWidth = Packets<P>::kWidth;
-  const std::int64_t tiles = is_aligned(slot) ? (share.end - share.begin) / kWidth : 0;
-  for (std::int64_t tile = threadIdx.x; tile < tiles; tile += kBlockThreads) {
-    detail::update_tile<Packets<P>, P, S>(rule, on, slot, share.begin + tile * kWidth);
-  }
-  const std::int64_t tail = share.begin + tiles * kWidth;
-  for (std::int64_t at = tail + threadIdx.x; at < share.end; at += kBlockThreads) {
-    detail::update_tile<detail::OneElement<P>, P, S>(rule, on, slot, at);
+  if constexpr (Storage::kIsPacked) {
+    // Threads exchange their blocks' peaks, so all go round together, with work or without.
+    constexpr std::int64_t kWidth = Quarter::kWidth;
+    for (std::int64_t first = share.begin; first < share.end; first += kBlockThreads * kWidth) {
+      const std::int64_t at = first + threadIdx.x * kWidth, count = share.end - at;
+      const Quarter io{count, count >= kWidth && is_aligned(slot)};
+      detail::update_tile(io, rule, storage, on, slot, count > 0 ? at : 0);
+    }
+  } else {
+    using P = typename Storage::Param;
+    using Io = Packets<Math<P>, Packet<P>::kSize>;
+    const std::int64_t tiles = is_aligned(slot) ? (share.end - share.begin) / Io::kWidth : 0;
+    for (std::int64_t tile = threadIdx.x; tile < tiles; tile += kBlockThreads) {
+      detail::update_tile(Io{}, rule, storage, on, slot, share.begin + tile * Io::kWidth);
+    }
+    const std::int64_t tail = share.begin + tiles * Io::kWidth;
+    for (std::int64_t at = tail + threadIdx.x; at < share.end; at += kBlockThreads) {
+      detail::update_tile(detail::OneElement<P>{}, rule, storage, on, slot, at);
+    }
   }
 }
 // [/kernel]
 
 struct Launcher {
   const Table& table;
-  const Options& options;
+  const Batch& batch;
   void* stream;
 
-  template <class R, class P, class S>
+  template <class R, class Storage>
   void operator()() const {
-    const auto counts_steps = [](const Slot& slot) { return slot.step != nullptr; };
-    if (std::any_of(table.slots, table.slots + table.count, counts_steps)) {
-      launch(count_step_kernel, 1, table.count, stream, table, options.found_inf);
+    Counters counters{};
+    unsigned count = 0;
+    for (int i = 0; i < table.count; ++i) {
+      if (table.items[i].step != nullptr) counters.steps[count++] = table.items[i].step;
     }
-    if (const int blocks = table.first_block[table.count]; blocks > 0) {
-      launch(update_kernel<R, P, S>, blocks, kBlockThreads, stream, table, options);
+    if (count > 0) launch(count_step_kernel, 1, count, stream, counters, batch.options);
+    if (table.blocks() > 0) {
+      launch(update_kernel<R, Storage>, table.blocks(), kBlockThreads, stream, table, batch.options,
+             detail::Format{batch.state_dtype, batch.extra_weight_bits});
     }
   }
 };
@@ -103,10 +98,10 @@ void step(std::span<const Batch> batches, void* stream) {
   detail::validate(batches);
   std::vector<std::vector<Table>> plans;  // all of them first: planning can refuse a tensor
   plans.reserve(batches.size());
-  for (const Batch& batch : batches) plans.push_back(detail::plan_launches(batch.slots));
+  for (const Batch& batch : batches) plans.push_back(detail::plan_launches<Table>(batch.slots));
   for (std::size_t b = 0; b < batches.size(); ++b) {
     for (const Table& table : plans[b]) {
-      detail::with_kernel(batches[b], Launcher{table, batches[b].options, stream});
+      detail::with_kernel(batches[b], Launcher{table, batches[b], stream});
     }
   }
 }

@@ -18,6 +18,11 @@ LADDER_INLINE double read(const Number& number) {
                           : *static_cast<const float*>(number.address);
 }
 
+LADDER_INLINE bool is_skipped(const Options& o) {
+  const double factor = read(o.grad_factor);
+  return read(o.found_inf) != 0 || factor != factor;
+}
+
 // By repeated squaring, because the last bit of pow() differs between math libraries.
 LADDER_INLINE double power(double base, float exponent) {
   double result = 1;
@@ -31,27 +36,28 @@ LADDER_INLINE double power(double base, float exponent) {
 // The parts of a rule that can be off. They are run-time values: as template arguments, each would
 // double the build time.
 using Switches = unsigned;
-inline constexpr Switches kUnscale = 1, kMaximize = 2, kPenalize = 4, kNesterov = 8,
+inline constexpr Switches kUnscale = 1, kMultiply = 2, kPenalize = 4, kNesterov = 8,
                           kBlendFromGrad = 16,
                           kLastState = 32;  // the slot has the optional state: velocity, or peak
 
 // What every rule does to the gradient first.
 template <class T>
 struct Gradient {
-  T inverse_scale, weight_decay;
+  T inverse_scale, factor, weight_decay;
   Switches on;
 
   LADDER_INLINE static Gradient make(const Options& o, double l2_penalty, Switches on) {
     const double scale = read(o.grad_scale);
     if (scale != 1) on |= kUnscale;
-    if (o.maximize) on |= kMaximize;
+    const double factor = o.maximize ? -read(o.grad_factor) : read(o.grad_factor);
+    if (factor != 1) on |= kMultiply;
     if (l2_penalty != 0) on |= kPenalize;
-    return {T(1 / scale), T(l2_penalty), on};
+    return {T(1 / scale), T(factor), T(l2_penalty), on};
   }
 
   template <class V>
   LADDER_INLINE V adjust(V grad, V param, Switches now) const {
-    if (now & kMaximize) grad = T(-1) * grad;
+    if (now & kMultiply) grad = factor * grad;
     if (now & kPenalize) grad = mul_add(weight_decay, param, grad);
     return grad;
   }
@@ -62,6 +68,7 @@ template <class T>
 struct Sgd {
   static constexpr int kStates = 1;  // the last may be absent: no momentum
   static constexpr int kRequiredStates = 0;
+  static constexpr int kSignedStates = 1;  // any others are sums of squares
   Gradient<T> gradient;
   T minus_lr, momentum, gain;
 
@@ -88,6 +95,7 @@ template <class T>
 struct Adagrad {
   static constexpr int kStates = 1;
   static constexpr int kRequiredStates = 1;
+  static constexpr int kSignedStates = 0;
   Gradient<T> gradient;
   T lr, eps;
 
@@ -110,6 +118,7 @@ template <class T>
 struct Adam {
   static constexpr int kStates = 3;  // the last may be absent: no AMSGrad
   static constexpr int kRequiredStates = 2;
+  static constexpr int kSignedStates = 1;
   Gradient<T> gradient;
   T shrink, blend, beta2, gain2, unbias2, lr, eps;
 

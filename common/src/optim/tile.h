@@ -1,12 +1,14 @@
 // The body of every optimizer kernel: load a tile, apply a rule, store the tile.
 //
 // A driver brings an `Io`, which says how `kWidth` consecutive elements travel between memory and
-// `kVectors` registers of type `V`, and decides which tiles a thread takes.
+// `kVectors` registers of type `V`, and decides which tiles a thread takes. A `Storage` says which
+// arrays those are, and how they are coded.
 #pragma once
 
 #include <cstdint>
 
 #include "rules.h"
+#include "storage.h"
 
 namespace ladder::detail {
 
@@ -37,24 +39,41 @@ LADDER_INLINE Switches switches_of(const R& rule, const Slot& slot) {
   return rule.gradient.on | (has_last ? kLastState : 0);
 }
 
+// These two count at compile time, because state `k` has a codec of its own.
+template <class R, int k = 0, class Io, class Storage, class Tile>
+LADDER_INLINE void load_states(Io io, const Storage& storage, Switches on, const Slot& slot,
+                               std::int64_t at, Tile* state) {
+  if (k < R::kRequiredStates || (on & kLastState)) {
+    storage.template load_state<(k >= R::kSignedStates)>(io, slot, k, at, state[k]);
+  }
+  if constexpr (k + 1 < R::kStates) load_states<R, k + 1>(io, storage, on, slot, at, state);
+}
+
+template <class R, int k = 0, class Io, class Storage, class Tile>
+LADDER_INLINE void store_states(Io io, const Storage& storage, Switches on, const Slot& slot,
+                                std::int64_t at, Tile* state) {
+  if (k < R::kRequiredStates || (on & kLastState)) {
+    storage.template store_state<(k >= R::kSignedStates)>(io, slot, k, at, state[k]);
+  }
+  if constexpr (k + 1 < R::kStates) store_states<R, k + 1>(io, storage, on, slot, at, state);
+}
+
 // [tile]
-// P is the stored type of parameter and gradient, S that of the state.
-template <class Io, class P, class S, class R>
-LADDER_INLINE void update_tile(const R& rule, Switches on, const Slot& slot, std::int64_t at) {
+template <class Io, class R, class Storage>
+LADDER_INLINE void update_tile(Io io, const R& rule, const Storage& storage, Switches on,
+                               const Slot& slot, std::int64_t at) {
   using V = typename Io::V;
-  const bool has_last = on & kLastState;
+  using P = typename Storage::Param;
   V param[Io::kVectors], grad[Io::kVectors], state[R::kStates][Io::kVectors];
 
-  Io::load(static_cast<P*>(slot.param) + at, param);
-  Io::load(static_cast<P*>(slot.grad) + at, grad);
-  for (int k = 0; k < R::kStates; ++k) {
-    for (V& absent : state[k]) absent = Math<P>{0};
-    if (k < R::kRequiredStates || has_last) Io::load(static_cast<S*>(slot.state[k]) + at, state[k]);
-  }
+  storage.load_weights(io, slot, at, param);
+  io.load(static_cast<P*>(slot.grad) + at, grad);
+  for (V& absent : state[R::kStates - 1]) absent = Math<P>{0};
+  load_states<R>(io, storage, on, slot, at, state);
 
   if (on & kUnscale) {
     for (V& g : grad) g = g * rule.gradient.inverse_scale;
-    Io::store(static_cast<P*>(slot.grad) + at, grad);
+    io.store(static_cast<P*>(slot.grad) + at, grad);
   }
   for (int n = 0; n < Io::kVectors; ++n) {
     V own[R::kStates];
@@ -63,11 +82,8 @@ LADDER_INLINE void update_tile(const R& rule, Switches on, const Slot& slot, std
     for (int k = 0; k < R::kStates; ++k) state[k][n] = own[k];
   }
 
-  Io::store(static_cast<P*>(slot.param) + at, param);
-  for (int k = 0; k < R::kStates; ++k) {
-    if (k < R::kRequiredStates || has_last)
-      Io::store(static_cast<S*>(slot.state[k]) + at, state[k]);
-  }
+  storage.store_weights(io, slot, at, param);
+  store_states<R>(io, storage, on, slot, at, state);
 }
 // [/tile]
 

@@ -7,14 +7,16 @@
 namespace ladder {
 
 bool has_kernel(Dtype dtype, Dtype state_dtype) {
-  if (dtype == Dtype::kBFloat16 && state_dtype == dtype) return true;
-  return state_dtype == (dtype == Dtype::kFloat64 ? Dtype::kFloat64 : Dtype::kFloat32);
+  if (!is_float(dtype)) return false;
+  if (dtype == Dtype::kFloat64) return state_dtype == dtype;
+  return state_dtype == Dtype::kFloat32 || state_dtype == Dtype::kBFloat16 ||
+         state_dtype == Dtype::kInt8;
 }
 
 namespace detail {
 namespace {
 
-const char* fault_of(const Slot& slot, int required_states) {
+const char* fault_of(const Batch& batch, const Slot& slot, int required_states) {
   if (slot.size < 0) return "size is negative";
   if (required_states > 0 && slot.step == nullptr)
     return "step is null, but this rule counts steps";
@@ -22,6 +24,12 @@ const char* fault_of(const Slot& slot, int required_states) {
   if (slot.param == nullptr || slot.grad == nullptr) return "param or grad is null";
   for (int k = 0; k < required_states; ++k) {
     if (slot.state[k] == nullptr) return "state lacks an array that this rule needs";
+  }
+  if (batch.extra_weight_bits != 0 && slot.low_bits == nullptr) return "low_bits is null";
+  for (int k = 0; batch.state_dtype == Dtype::kInt8 && k < kMaxStates; ++k) {
+    if (slot.state[k] != nullptr && (slot.scales[k] == nullptr || slot.step == nullptr)) {
+      return "scales or step is null, but int8 state needs both";
+    }
   }
   return nullptr;
 }
@@ -37,9 +45,14 @@ void validate(std::span<const Batch> batches) {
     if (!has_kernel(batch.dtype, batch.state_dtype)) {
       refuse("state_dtype does not go with its dtype; see has_kernel()");
     }
-    with_kernel(batch, [&]<class R, class P, class S>() {
+    const int bits = batch.extra_weight_bits;
+    const bool is_narrow = batch.dtype == Dtype::kBFloat16 || batch.dtype == Dtype::kFloat16;
+    if (bits != 0 && (!is_narrow || (bits != 8 && bits != 16))) {
+      refuse("extra_weight_bits must be 0, or for a 16-bit dtype, 8 or 16");
+    }
+    with_kernel(batch, [&]<class R, class Storage>() {
       for (std::size_t s = 0; s < batch.slots.size(); ++s) {
-        if (const char* fault = fault_of(batch.slots[s], R::kRequiredStates)) {
+        if (const char* fault = fault_of(batch, batch.slots[s], R::kRequiredStates)) {
           refuse("slots[" + std::to_string(s) + "]." + fault);
         }
       }

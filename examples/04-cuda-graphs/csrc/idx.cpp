@@ -46,12 +46,16 @@ class IdxFile {
 
   std::vector<std::uint8_t> values() {
     std::vector<std::uint8_t> all;
-    while (all.size() < bytes_) {
-      const std::size_t piece = std::min<std::uintmax_t>(bytes_ - all.size(), 1 << 20);
-      all.resize(all.size() + piece);
-      if (!read(all.data() + all.size() - piece, piece)) fail_short();
+    // Asking for one byte too many makes zlib go on to the checksum at the end.
+    for (std::size_t piece = 0, got = 0; got == piece && all.size() <= bytes_;) {
+      const std::size_t before = all.size();
+      piece = std::min<std::uintmax_t>(bytes_ + 1 - before, 1 << 20);
+      all.resize(before + piece);
+      got = read(all.data() + before, piece);
+      all.resize(before + got);
     }
-    if (std::uint8_t more = 0; read(&more, 1)) {  // reaching the end also checks gzip's checksum
+    if (all.size() < bytes_) fail_short();
+    if (all.size() > bytes_) {
       fail("goes on after the " + to_string(count_) + " examples that its header counts");
     }
     return all;
@@ -71,7 +75,7 @@ class IdxFile {
 
   std::uint32_t word() {
     std::array<std::uint8_t, 4> bytes{};
-    if (!read(bytes.data(), bytes.size())) fail("is too short for an IDX header");
+    if (read(bytes.data(), 4) != 4) fail("is too short for an IDX header");
     std::uint32_t value = 0;
     for (const std::uint8_t byte : bytes) value = value << 8 | byte;
     return value;
@@ -87,13 +91,13 @@ class IdxFile {
   std::unique_ptr<gzFile_s, int (*)(gzFile)> file_{gzopen(path_.string().c_str(), "rb"), gzclose};
 
   bool is_compressed() { return gzdirect(file_.get()) == 0; }
-  bool read(void* to, std::size_t bytes) {
-    const bool is_whole = gzfread(to, 1, bytes, file_.get()) == bytes;
+  std::size_t read(void* to, std::size_t bytes) {
+    const std::size_t got = gzfread(to, 1, bytes, file_.get());
     int error = Z_OK;
     gzerror(file_.get(), &error);
     if (error == Z_ERRNO) fail(std::string("cannot be read: ") + std::strerror(errno));
     if (error != Z_OK) fail("is a cut or damaged gzip file; download it again");
-    return is_whole;
+    return got;
   }
 #else
   static constexpr const char* kStillGzipped =
@@ -102,7 +106,7 @@ class IdxFile {
                                                         std::fclose};
 
   static bool is_compressed() { return false; }
-  bool read(void* to, std::size_t bytes) { return std::fread(to, 1, bytes, file_.get()) == bytes; }
+  std::size_t read(void* to, std::size_t bytes) { return std::fread(to, 1, bytes, file_.get()); }
 #endif
 };
 

@@ -42,27 +42,28 @@ struct Entry {
   Py_ssize_t group, index;
   ladder::Slot slot{};
   int device = kHost;
-  Dtype dtype{}, state_dtype{};
+  Format format{};
   bool is_ready = false;
 };
 
 class Walk {
  public:
   explicit Walk(const Request& request) : request_(request), finder_(request.state) {
-    for (Py_ssize_t k = 0; k < ladder::kMaxStates && k < PyTuple_Size(request.arrays); ++k) {
-      keys_[k] = PyTuple_GetItem(request.arrays, k);
+    for (Py_ssize_t k = 0; k < ladder::kMaxStates && k < PyTuple_Size(request.keys); ++k) {
+      check(PyArg_ParseTuple(PyTuple_GetItem(request.keys, k), "OOO", &keys_[k].floats,
+                             &keys_[k].codes, &keys_[k].scales) != 0);
     }
   }
 
   void add_group(Py_ssize_t group) {
     const Owned params = own(PySequence_Tuple(setting(request_, group, str<"params">())));
     const Py_ssize_t count = PyTuple_Size(params.get());
-    const int arrays = count_arrays(request_, group);
+    const Layout layout = read_layout(request_, group);
     if (group == 0) {
       entries_.reserve(count);
       read_.reserve(count);
       out_.grads.reserve(count);
-      written_.reserve(count * (arrays + 2));
+      written_.reserve(count * (layout.arrays + 2));
       out_.written.reserve(written_.capacity());
     }
     const std::size_t before = entries_.size();
@@ -73,7 +74,7 @@ class Walk {
       PyObject* state = finder_.find(param, grad.get() != Py_None);
       if (grad.get() == Py_None) continue;
       Entry& entry = entries_.emplace_back(Entry{group, index});
-      entry.is_ready = fill(entry, param, grad.get(), state, arrays);
+      entry.is_ready = fill(entry, param, grad.get(), state, layout);
     }
     // A bad setting is reported before the first step makes any state.
     if (entries_.size() > before && !entries_.back().is_ready) {
@@ -115,38 +116,66 @@ class Walk {
   // [fill]
   // Whether a kernel can take this parameter as it is. Goes on after a no, to see all its memory.
   bool fill(Entry& entry, PyObject* param_object, PyObject* grad_object, PyObject* state,
-            int arrays) {
-    const auto lookup = [&](PyObject* key) {
-      return state != nullptr && PyDict_Check(state) ? PyDict_GetItem(state, key) : nullptr;
-    };
+            const Layout& layout) {
     Tensor param{};
     Tensor other{};
+    const auto has = [&](PyObject* key) { return visit(lookup(state, key), other, true); };
     bool ready = visit(param_object, param, true) && param.is_dense();
-    entry.slot = {.param = param.data, .size = param.size};
+    ladder::Slot& slot = entry.slot = {.param = param.data, .size = param.size};
     entry.device = param.device;
-    entry.dtype = param.dtype;
-    entry.state_dtype = param.dtype == Dtype::kFloat16 ? Dtype::kFloat32 : param.dtype;
+    Format& format = entry.format = format_for(param, layout);
 
     ready &=
         visit(grad_object, other, false) && other.lies_like(param) && other.dtype == param.dtype;
-    entry.slot.grad = other.data;
+    slot.grad = other.data;
 
-    for (int k = 0; k < arrays; ++k) {
-      ready &= visit(lookup(keys_[k]), other, true) && other.lies_like(param);
-      if (k == 0) entry.state_dtype = other.dtype;
-      ready &= other.dtype == entry.state_dtype;
-      entry.slot.state[k] = other.data;
+    if (format.extra_weight_bits != 0) {
+      ready &= has(str<"weight_low_bits">()) && other.lies_like(param) &&
+               other.dtype == Dtype::kInt8 && other.view.bits == format.extra_weight_bits;
+      slot.low_bits = other.data;
+    }
+    const bool is_coded = format.state_dtype == Dtype::kInt8;
+    for (int k = 0; k < layout.arrays; ++k) {
+      ready &= has(is_coded ? keys_[k].codes : keys_[k].floats) && other.lies_like(param);
+      if (k == 0 && !layout.state_dtype && param.dtype == Dtype::kBFloat16 &&
+          other.dtype == Dtype::kFloat32) {
+        format.state_dtype = other.dtype;  // more precise state was loaded
+      }
+      ready &= other.dtype == format.state_dtype && (!is_coded || other.view.bits == 8);
+      slot.state[k] = other.data;
+      if (!is_coded) continue;
+      ready &= has(keys_[k].scales) && are_scales(other, param);
+      slot.scales[k] = reinterpret_cast<float*>(other.data);
     }
 
-    const bool is_sgd = request_.rule == ladder::Rule::kSgd;  // it counts only its first step
-    PyObject* step = arrays > 0 ? lookup(str<"step">()) : nullptr;
-    if (step != nullptr || !is_sgd) {
+    // SGD needs a count only for its first step, or for int8.
+    PyObject* step = layout.arrays > 0 ? lookup(state, str<"step">()) : nullptr;
+    if (step != nullptr || is_coded || request_.rule != ladder::Rule::kSgd) {
       ready &= visit(step, other, true) && is_step_count(other, param.device);
-      entry.slot.step = reinterpret_cast<float*>(other.data);
+      slot.step = reinterpret_cast<float*>(other.data);
     }
-    return ready && ladder::has_kernel(entry.dtype, entry.state_dtype);
+    return ready && ladder::has_kernel(format.dtype, format.state_dtype);
   }
   // [/fill]
+
+  static PyObject* lookup(PyObject* state, PyObject* key) {
+    return state != nullptr && PyDict_Check(state) ? PyDict_GetItem(state, key) : nullptr;
+  }
+
+  // As _state.py's dtype_for() and low_dtype_for().
+  static Format format_for(const Tensor& param, const Layout& layout) {
+    const Dtype usual = param.dtype == Dtype::kFloat16 ? Dtype::kFloat32 : param.dtype;
+    const bool may_choose = layout.arrays > 0 && param.dtype != Dtype::kFloat64;
+    return {param.dtype, may_choose ? layout.state_dtype.value_or(usual) : usual,
+            param.view.bits == 16 ? layout.extra_weight_bits : 0};
+  }
+
+  // Blocks follow the order of the indices, so that no change of layout can part them from these.
+  static bool are_scales(const Tensor& scales, const Tensor& param) {
+    return scales.size == (param.size + ladder::kStateBlock - 1) / ladder::kStateBlock &&
+           scales.dtype == Dtype::kFloat32 && scales.device == param.device &&
+           scales.is_row_major() && param.is_row_major();
+  }
 
   static bool is_step_count(const Tensor& step, int device) {
     if (step.size != 1 || step.dtype != Dtype::kFloat32 || step.device != device) return false;
@@ -158,18 +187,17 @@ class Walk {
   Bucket& bucket_of(const Entry& entry) {
     auto& buckets = out_.buckets;
     for (auto it = buckets.rbegin(); it != buckets.rend() && it->group == entry.group; ++it) {
-      if (it->device == entry.device && it->dtype == entry.dtype &&
-          it->state_dtype == entry.state_dtype) {
-        return *it;
-      }
+      if (it->device == entry.device && it->format == entry.format) return *it;
     }
     const auto options = read_options(request_, entry.group, entry.device, out_.numbers);
     return buckets.emplace_back(
-        Bucket{entry.group, entry.device, entry.dtype, entry.state_dtype, options, {}});
+        Bucket{entry.group, entry.device, entry.format, options, {}});
   }
 
   const Request& request_;
-  PyObject* keys_[ladder::kMaxStates] = {};
+  struct {
+    PyObject *floats, *codes, *scales;
+  } keys_[ladder::kMaxStates] = {};
   StateFinder finder_;
   std::vector<Entry> entries_;
   std::vector<Extent> written_, read_;

@@ -10,11 +10,17 @@
 
 namespace binding {
 
-// The parameters of one group that have the same device and dtypes.
+struct Format {
+  ladder::Dtype dtype, state_dtype;
+  int extra_weight_bits;
+  bool operator==(const Format&) const = default;
+};
+
+// The parameters of one group that have the same device and format.
 struct Bucket {
   Py_ssize_t group;
   int device;
-  ladder::Dtype dtype, state_dtype;
+  Format format;
   ladder::Options options;
   std::vector<ladder::Slot> slots;
 };

@@ -1,10 +1,11 @@
 // The Python module `kernel_ladder._C`: unwrap the arguments, call common/. See _C.pyi.
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <stdexcept>
 
 #include "gather.h"
-#include "tensor.h"
+#include "squares.h"
 
 namespace binding {
 namespace {
@@ -59,22 +60,21 @@ Owned backend(PyObject* /*args*/) {
 Owned plan(PyObject* args) {
   int rule = 0;
   Request r{};
-  check(PyArg_ParseTuple(args, "iO!O!O!OOYO", &rule, &PyTuple_Type, &r.arrays, &PyDict_Type,
+  check(PyArg_ParseTuple(args, "iO!O!O!OOYO!O", &rule, &PyTuple_Type, &r.keys, &PyDict_Type,
                          &r.state, &PyList_Type, &r.groups, &r.grad_scale, &r.found_inf, &r.order,
-                         &r.readable) != 0);
+&PyTuple_Type, &r.dtypes, &r.readable) != 0);
   r.rule = static_cast<ladder::Rule>(rule);
   ladder::default_backend();  // a bad LADDER_BACKEND is reported before anything is changed
   auto made = std::make_unique<Plan>(gather(r));
-  const Owned gpus = own(PySet_New(nullptr));
+  const Owned devices = own(PySet_New(nullptr));
   for (const Bucket& bucket : made->buckets) {
-    if (bucket.device == kHost) continue;
-    check(PySet_Add(gpus.get(), own(PyLong_FromLong(bucket.device)).get()) == 0);
+    check(PySet_Add(devices.get(), own(PyLong_FromLong(bucket.device)).get()) == 0);
   }
   const Owned capsule = own(PyCapsule_New(made.get(), kPlanName, [](PyObject* self) {
     delete static_cast<Plan*>(PyCapsule_GetPointer(self, kPlanName));
   }));
   const Plan* kept = made.release();
-  return own(PyTuple_Pack(3, capsule.get(), gpus.get(), kept->rest.get()));
+  return own(PyTuple_Pack(3, capsule.get(), devices.get(), kept->rest.get()));
 }
 
 // [run]
@@ -82,25 +82,27 @@ Owned run(PyObject* args) {
   PyObject* capsule = nullptr;
   int device = kHost;
   void* stream = nullptr;
-  check(PyArg_ParseTuple(args, "O|iO&", &capsule, &device, to_pointer, &stream) != 0);
+  ladder::Number factor{.value = 1, .is_double = true};
+  check(PyArg_ParseTuple(args, "O|diO&O&", &capsule, &factor.value, &device, to_pointer, &stream,
+                         to_pointer, &factor.address) != 0);
   const auto* plan = static_cast<Plan*>(PyCapsule_GetPointer(capsule, kPlanName));
   check(plan != nullptr);
 
   std::vector<ladder::Batch> batches;
   for (const Bucket& b : plan->buckets) {
     if (b.device != device || b.options.found_inf.value != 0) continue;
-    batches.push_back({b.options, b.dtype, b.state_dtype, b.slots});
+    const auto [dtype, state_dtype, extra_weight_bits] = b.format;
+    batches.push_back({b.options, dtype, state_dtype, b.slots, extra_weight_bits});
+    batches.back().options.grad_factor = factor;
   }
-  if (batches.empty()) return own(Py_NewRef(Py_None));
+  if (batches.empty() || std::isnan(factor.value)) return own(Py_NewRef(Py_None));
   increment_versions(plan->written);
   const auto unscales = [](const ladder::Batch& batch) {
     return batch.options.grad_scale.address != nullptr || batch.options.grad_scale.value != 1;
   };
   if (std::any_of(batches.begin(), batches.end(), unscales)) increment_versions(plan->grads);
   {
-    // Other Python threads, such as a data loader's, may run meanwhile.
-    const std::unique_ptr<PyThreadState, void (*)(PyThreadState*)> unlocked(PyEval_SaveThread(),
-                                                                            PyEval_RestoreThread);
+    const auto unlocked = unlock_interpreter();
     if (device == kHost) ladder::step_cpu(batches, on_torch_threads);
 #if defined(LADDER_WITH_GPU)
     if (device != kHost) ladder::gpu::step(batches, stream);
@@ -109,6 +111,62 @@ Owned run(PyObject* args) {
   return own(Py_NewRef(Py_None));
 }
 // [/run]
+
+Owned sum_squares(PyObject* args) {
+  PyObject* tensors = nullptr;
+  check(PyArg_ParseTuple(args, "O!", &PyTuple_Type, &tensors) != 0);
+  const Squares squares = gather_squares(tensors, kHost);
+  const double sum = [&] {
+    const auto unlocked = unlock_interpreter();
+    return ladder::dot_cpu(squares.factors, on_torch_threads);
+  }();
+  return own(Py_BuildValue("dO", sum, squares.rest.get()));
+}
+
+Owned queue_sum_squares(PyObject* args) {
+  PyObject *tensors = nullptr, *allocate = nullptr;
+  int device = 0;
+  void* stream = nullptr;
+  check(PyArg_ParseTuple(args, "O!iO&O", &PyTuple_Type, &tensors, &device, to_pointer, &stream,
+                         &allocate) != 0);
+  const Squares squares = gather_squares(tensors, device);
+  const long long doubles = ladder::dot_workspace(squares.factors);
+  const Owned workspace = own(PyObject_CallFunction(allocate, "L", doubles));
+  Tensor room{};
+  if (!read_tensor(workspace.get(), room)) throw std::logic_error("allocate() gave no plain tensor");
+#if defined(LADDER_WITH_GPU)
+  ladder::gpu::dot(squares.factors, reinterpret_cast<double*>(room.data), stream);
+#endif
+  return own(PyTuple_Pack(2, workspace.get(), squares.rest.get()));
+}
+
+template <class Packed>
+Owned convert(bool is_packing, float* values, const Packed& packed) {
+  is_packing ? ladder::pack(values, packed) : ladder::unpack(packed, values);
+  return own(Py_NewRef(Py_None));
+}
+
+Owned convert_state(PyObject* args) {
+  int is_packing = 0, is_squares = 0;
+  float* values = nullptr;
+  ladder::PackedState s{};
+  long long size = 0;
+  check(PyArg_ParseTuple(args, "pO&O&O&Lp", &is_packing, to_pointer, &values, to_pointer, &s.codes,
+                         to_pointer, &s.scales, &size, &is_squares) != 0);
+  return convert(is_packing != 0, values, ladder::PackedState{s.codes, s.scales, size, is_squares != 0});
+}
+
+Owned convert_weights(PyObject* args) {
+  int is_packing = 0, is_float16 = 0;
+  float* values = nullptr;
+  ladder::SplitWeights w{};
+  long long size = 0;
+  check(PyArg_ParseTuple(args, "pO&O&O&Lpi", &is_packing, to_pointer, &values, to_pointer, &w.visible,
+                         to_pointer, &w.low_bits, &size, &is_float16, &w.bits) != 0);
+  w.size = size;
+  w.dtype = is_float16 != 0 ? ladder::Dtype::kFloat16 : ladder::Dtype::kBFloat16;
+  return convert(is_packing != 0, values, w);
+}
 
 // No C++ exception may cross into Python.
 template <Owned (*function)(PyObject*)>
@@ -129,6 +187,10 @@ PyMethodDef methods[] = {{"attach", guarded<attach>, METH_VARARGS, nullptr},
                          {"backend", guarded<backend>, METH_NOARGS, nullptr},
                          {"plan", guarded<plan>, METH_VARARGS, nullptr},
                          {"run", guarded<run>, METH_VARARGS, nullptr},
+{"sum_squares", guarded<sum_squares>, METH_VARARGS, nullptr},
+{"queue_sum_squares", guarded<queue_sum_squares>, METH_VARARGS, nullptr},
+{"convert_state", guarded<convert_state>, METH_VARARGS, nullptr},
+{"convert_weights", guarded<convert_weights>, METH_VARARGS, nullptr},
                          {}};
 
 PyModuleDef definition = {
@@ -143,6 +205,7 @@ PyMODINIT_FUNC PyInit__C() {  // NOLINT(bugprone-reserved-identifier): Python as
                     : binding::kGpuType == View::kRocm ? "hip"
                                                        : "";
   binding::Owned module(PyModule_Create(&binding::definition));
-  if (!module || PyModule_AddStringConstant(module.get(), "gpu", gpu) != 0) return nullptr;
+  if (!module || PyModule_AddStringConstant(module.get(), "gpu", gpu) != 0 ||
+ PyModule_AddIntConstant(module.get(), "state_block", ladder::kStateBlock) != 0) return nullptr;
   return module.release();
 }

@@ -8,6 +8,7 @@
 namespace binding {
 namespace {
 
+using ladder::Dtype;
 using ladder::Rule;
 
 bool is_true(PyObject* object) {
@@ -37,9 +38,19 @@ struct Reader {
     if (PyFloat_CheckExact(value)) return number(name, value);
     Tensor tensor{};
     if (!read_tensor(value, tensor)) throw std::logic_error("readable() gave no plain tensor");
-    return {.address = tensor.data, .is_double = tensor.dtype == ladder::Dtype::kFloat64};
+    return {.address = tensor.data, .is_double = tensor.dtype == Dtype::kFloat64};
   }
 };
+
+int count_arrays(const Request& request, Py_ssize_t group) {
+  if (request.rule == Rule::kAdagrad) return 1;
+  if (request.rule == Rule::kAdam) {
+    return is_true(setting(request, group, str<"amsgrad">())) ? 3 : 2;
+  }
+  PyObject* momentum = setting(request, group, str<"momentum">());
+  Tensor tensor{};  // looking at a momentum on a GPU would synchronise: take it to be in use
+  return (read_tensor(momentum, tensor) && tensor.device != kHost) || is_true(momentum) ? 1 : 0;
+}
 
 }  // namespace
 
@@ -52,13 +63,32 @@ PyObject* setting(const Request& request, Py_ssize_t group, PyObject* key) {
   return value;
 }
 
-int count_arrays(const Request& request, Py_ssize_t group) {
-  if (request.rule == Rule::kAdagrad) return 1;
-  if (request.rule == Rule::kAdam)
-    return is_true(setting(request, group, str<"amsgrad">())) ? 3 : 2;
-  PyObject* momentum = setting(request, group, str<"momentum">());
-  Tensor tensor{};  // looking at a momentum on a GPU would synchronise: take it to be in use
-  return (read_tensor(momentum, tensor) && tensor.device != kHost) || is_true(momentum) ? 1 : 0;
+Layout read_layout(const Request& request, Py_ssize_t group) {
+  Layout layout{count_arrays(request, group), std::nullopt, 0};
+  PyObject* dictionary = PyList_GetItem(request.groups, group);
+  const auto refuse = [&](PyObject* key, PyObject* value, const char* choices) {
+    PyErr_Format(PyExc_ValueError, "param_groups[%zd]: %S is %R, but must be %s", group, key, value,
+                 choices);
+    throw PythonError{};
+  };
+  PyObject* dtype = PyDict_GetItem(dictionary, str<"state_dtype">());
+  if (dtype != nullptr && dtype != Py_None) {
+    constexpr Dtype kChoices[] = {Dtype::kFloat32, Dtype::kBFloat16, Dtype::kInt8};
+    for (int i = 0; i < 3; ++i) {
+      if (dtype == PyTuple_GetItem(request.dtypes, i)) layout.state_dtype = kChoices[i];
+    }
+    if (!layout.state_dtype) {
+      refuse(str<"state_dtype">(), dtype, "None, torch.float32, torch.bfloat16 or torch.int8");
+    }
+  }
+  PyObject* bits = PyDict_GetItem(dictionary, str<"extra_weight_bits">());
+  if (bits != nullptr && bits != Py_None) {
+    int overflow = 0;
+    const long count = PyLong_CheckExact(bits) ? PyLong_AsLongAndOverflow(bits, &overflow) : -1;
+    if (count != 0 && count != 8 && count != 16) refuse(str<"extra_weight_bits">(), bits, "0, 8 or 16");
+    layout.extra_weight_bits = static_cast<int>(count);
+  }
+  return layout;
 }
 
 ladder::Options read_options(const Request& request, Py_ssize_t group, int device,

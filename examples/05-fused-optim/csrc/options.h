@@ -1,6 +1,7 @@
 // Reads a parameter group's dictionary: the kernel's options, and the state that they call for.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "ladder/optim.h"
@@ -11,20 +12,26 @@ namespace binding {
 // What an optimizer says of itself at each step. All references are borrowed.
 struct Request {
   ladder::Rule rule;
-  PyObject* arrays;      // tuple: the state key of each array that the rule can have
+  PyObject* keys;        // tuple: of each array that the rule can have, its three state keys
   PyObject* state;       // dict: optimizer.state
   PyObject* groups;      // list: optimizer.param_groups
   PyObject* grad_scale;  // from GradScaler, or None
   PyObject* found_inf;   // likewise
   PyObject* order;       // bytearray: scratch space for find_sharers
+  PyObject* dtypes;      // tuple: torch's float32, bfloat16 and int8
   PyObject* readable;    // callable: see _native.readable
 };
 
 // group[key]. Raises KeyError if it is missing.
 PyObject* setting(const Request& request, Py_ssize_t group, PyObject* key);
 
-// How many of the request's arrays the group's settings use.
-int count_arrays(const Request& request, Py_ssize_t group);
+// How a group wants its parameters' state kept.
+struct Layout {
+  int arrays;                                // how many of the request's arrays its settings use
+  std::optional<ladder::Dtype> state_dtype;  // empty: any that has a kernel, but int8
+  int extra_weight_bits;
+};
+Layout read_layout(const Request& request, Py_ssize_t group);
 
 // Tensors among the options go by address. `alive` gains the references that keep those valid.
 ladder::Options read_options(const Request& request, Py_ssize_t group, int device,

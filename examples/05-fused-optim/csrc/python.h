@@ -27,6 +27,12 @@ inline Owned own(PyObject* result) {
   return Owned(result);
 }
 
+// While this lives, other Python threads, such as a data loader's, may run.
+inline auto unlock_interpreter() {
+  return std::unique_ptr<PyThreadState, void (*)(PyThreadState*)>(PyEval_SaveThread(),
+                                                                  PyEval_RestoreThread);
+}
+
 inline void append(const Owned& list, PyObject* item) {
   check(PyList_Append(list.get(), item) == 0);
 }

@@ -23,7 +23,7 @@ inline constexpr std::int32_t kGpuType = -1;
 struct Tensor {
   View view;
   char* data;
-  ladder::Dtype dtype;
+  ladder::Dtype dtype;  // kInt8 stands for int16 too: see view.bits
   int device;
   std::int64_t size;   // elements
   std::int64_t bytes;  // from the first element to the end of the last, gaps included
@@ -35,6 +35,15 @@ struct Tensor {
       while (d >= 0 && (view.shape[d] == 1 || view.strides[d] != filled)) --d;
       if (d < 0) return false;
       filled *= view.shape[d];
+    }
+    return true;
+  }
+
+  // Whether they do so with the last dimension varying fastest.
+  [[nodiscard]] bool is_row_major() const {
+    std::int64_t filled = 1;
+    for (int d = view.dims - 1; d >= 0 && size > 0; filled *= view.shape[d--]) {
+      if (view.shape[d] > 1 && view.strides[d] != filled) return false;
     }
     return true;
   }
@@ -55,6 +64,7 @@ inline std::optional<ladder::Dtype> dtype_of(const View& view) {
   if (view.type_code == View::kBFloat && view.bits == 16) return ladder::Dtype::kBFloat16;
   if (view.type_code == View::kFloat && view.bits == 16) return ladder::Dtype::kFloat16;
   if (view.type_code == View::kFloat && view.bits == 64) return ladder::Dtype::kFloat64;
+  if (view.type_code == View::kInt && view.bits <= 16) return ladder::Dtype::kInt8;
   return std::nullopt;
 }
 

@@ -29,6 +29,7 @@ class Twins:
         self.copies = [torch.nn.Parameter(widened(v)) for v in values]
         self.ours = getattr(kernel_ladder.optim, name)(self.params, **options)
         options.pop("capturable", None)
+        options.pop("max_grad_norm", None)
         options = {
             k: v.cpu().double().clone() if torch.is_tensor(v) else v for k, v in options.items()
         }

@@ -66,7 +66,7 @@ def test_a_million_elements(twins, device, name, options, dtype):
 
 
 def test_more_tensors_than_a_launch_table(twins, device, name, options):
-    pair = twins(name, [torch.randn(n, device=device) for n in range(120)], **options)
+    pair = twins(name, [torch.randn(n, device=device) for n in range(330)], **options)
     pair.step()
     pair.step()
 

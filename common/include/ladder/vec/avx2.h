@@ -35,6 +35,23 @@ struct Vec<float> {
     store_128(to, _mm_packus_epi32(_mm256_castsi256_si128(x), _mm256_extracti128_si256(x, 1)));
   }
 
+  LADDER_INLINE static Vec load(const std::int16_t* from) {
+    return _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(load_128(from)));
+  }
+  LADDER_INLINE static Vec load(const std::int8_t* from) {
+    return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from))));
+  }
+  LADDER_INLINE void store(std::int16_t* to) const { store_128(to, to_int16()); }
+  LADDER_INLINE void store(std::int8_t* to) const {
+    _mm_storel_epi64(reinterpret_cast<__m128i*>(to), _mm_packs_epi16(to_int16(), to_int16()));
+  }
+  LADDER_INLINE Vec rounded(Float16 /*type*/) const {
+    return _mm256_cvtph_ps(_mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+  }
+  LADDER_INLINE Vec rounded(BFloat16 /*type*/) const {
+    return _mm256_castsi256_ps(_mm256_and_si256(round_upper_half(), _mm256_set1_epi32(~0xffff)));
+  }
+
   // [even-odd]
   // Two vectors' worth of bfloat16, as its even and its odd elements. Each odd one already sits in
   // the upper half of a float32, so nothing has to cross lanes.
@@ -56,6 +73,10 @@ struct Vec<float> {
   }
   LADDER_INLINE static void store_128(void* to, __m128i x) {
     _mm_storeu_si128(static_cast<__m128i*>(to), x);
+  }
+  LADDER_INLINE __m128i to_int16() const {
+    const __m256i x = _mm256_cvtps_epi32(v);
+    return _mm_packs_epi32(_mm256_castsi256_si128(x), _mm256_extracti128_si256(x, 1));
   }
   // Ties go to even. A NaN becomes all ones, because the carry could turn it into a number.
   LADDER_INLINE __m256i round_upper_half() const {
@@ -88,6 +109,19 @@ LADDER_INLINE F32 mul_add(F32 a, F32 b, F32 c) { return _mm256_fmadd_ps(a.v, b.v
 LADDER_INLINE F32 root(F32 a) { return _mm256_sqrt_ps(a.v); }
 LADDER_INLINE F32 maximum(F32 a, F32 b) {
   return _mm256_or_ps(_mm256_max_ps(a.v, b.v), _mm256_cmp_ps(a.v, b.v, _CMP_UNORD_Q));
+}
+LADDER_INLINE F32 operator&(F32 a, F32 b) { return _mm256_and_ps(a.v, b.v); }
+LADDER_INLINE F32 operator|(F32 a, F32 b) { return _mm256_or_ps(a.v, b.v); }
+LADDER_INLINE F32 operator^(F32 a, F32 b) { return _mm256_xor_ps(a.v, b.v); }
+LADDER_INLINE F32 larger(F32 a, F32 b) { return _mm256_max_ps(a.v, b.v); }
+LADDER_INLINE F32 smaller(F32 a, F32 b) { return _mm256_min_ps(a.v, b.v); }
+LADDER_INLINE F32 larger_size(F32 a, F32 b) {
+  return _mm256_castsi256_ps(_mm256_max_epi32(_mm256_castps_si256(a.v), _mm256_castps_si256(b.v)));
+}
+LADDER_INLINE float largest_size(F32 a) {
+  a = larger_size(a, _mm256_permute2f128_ps(a.v, a.v, 1));
+  a = larger_size(a, _mm256_permute_ps(a.v, 0x4e));
+  return _mm256_cvtss_f32(larger_size(a, _mm256_permute_ps(a.v, 0xb1)).v);
 }
 
 using F64 = Vec<double>;

@@ -34,6 +34,25 @@ struct Vec<float> {
     store_256(to, _mm512_cvtepi32_epi16(_mm512_srli_epi32(round_upper_half(), 16)));
   }
 
+  LADDER_INLINE static Vec load(const std::int16_t* from) {
+    return _mm512_cvtepi32_ps(_mm512_cvtepi16_epi32(load_256(from)));
+  }
+  LADDER_INLINE static Vec load(const std::int8_t* from) {
+    return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+  }
+  LADDER_INLINE void store(std::int16_t* to) const {
+    store_256(to, _mm512_cvtepi32_epi16(_mm512_cvtps_epi32(v)));
+  }
+  LADDER_INLINE void store(std::int8_t* to) const {
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_cvtepi32_epi8(_mm512_cvtps_epi32(v)));
+  }
+  LADDER_INLINE Vec rounded(Float16 /*type*/) const {
+    return _mm512_cvtph_ps(_mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+  }
+  LADDER_INLINE Vec rounded(BFloat16 /*type*/) const {
+    return _mm512_castsi512_ps(upper_half(round_upper_half()));
+  }
+
   // As in avx2.h.
   LADDER_INLINE static void load_even_odd(const BFloat16* from, Vec& even, Vec& odd) {
     const __m512i x = _mm512_loadu_si512(from);
@@ -87,6 +106,14 @@ LADDER_INLINE F32 root(F32 a) { return _mm512_sqrt_ps(a.v); }
 LADDER_INLINE F32 maximum(F32 a, F32 b) {
   return _mm512_mask_max_ps(a.v, _mm512_cmp_ps_mask(a.v, a.v, _CMP_ORD_Q), a.v, b.v);
 }
+LADDER_INLINE __m512i bits(F32 a) { return _mm512_castps_si512(a.v); }
+LADDER_INLINE F32 operator&(F32 a, F32 b) { return _mm512_castsi512_ps(_mm512_and_si512(bits(a), bits(b))); }
+LADDER_INLINE F32 operator|(F32 a, F32 b) { return _mm512_castsi512_ps(_mm512_or_si512(bits(a), bits(b))); }
+LADDER_INLINE F32 operator^(F32 a, F32 b) { return _mm512_castsi512_ps(_mm512_xor_si512(bits(a), bits(b))); }
+LADDER_INLINE F32 larger(F32 a, F32 b) { return _mm512_max_ps(a.v, b.v); }
+LADDER_INLINE F32 smaller(F32 a, F32 b) { return _mm512_min_ps(a.v, b.v); }
+LADDER_INLINE F32 larger_size(F32 a, F32 b) { return _mm512_castsi512_ps(_mm512_max_epi32(bits(a), bits(b))); }
+LADDER_INLINE float largest_size(F32 a) { return detail::float_of(_mm512_reduce_max_epi32(bits(a))); }
 
 using F64 = Vec<double>;
 LADDER_INLINE F64 operator+(F64 a, F64 b) { return _mm512_add_pd(a.v, b.v); }

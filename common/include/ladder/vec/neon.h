@@ -4,6 +4,8 @@
 
 #include <arm_neon.h>
 
+#include <cstring>
+
 #include "ladder/dtype.h"
 #include "ladder/inline.h"
 
@@ -34,6 +36,25 @@ struct Vec<float> {
   }
   LADDER_INLINE void store(BFloat16* to) const {
     vst1_u16(&to->bits, vshrn_n_u32(round_upper_half(), 16));
+  }
+
+  LADDER_INLINE static Vec load(const std::int16_t* from) {
+    return vcvtq_f32_s32(vmovl_s16(vld1_s16(from)));
+  }
+  LADDER_INLINE static Vec load(const std::int8_t* from) {
+    std::uint32_t four = 0;
+    std::memcpy(&four, from, sizeof four);
+    return vcvtq_f32_s32(vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(four)))));
+  }
+  LADDER_INLINE void store(std::int16_t* to) const { vst1_s16(to, vmovn_s32(vcvtnq_s32_f32(v))); }
+  LADDER_INLINE void store(std::int8_t* to) const {
+    const int16x4_t x = vmovn_s32(vcvtnq_s32_f32(v));
+    const std::uint32_t four = vget_lane_u32(vreinterpret_u32_s8(vmovn_s16(vcombine_s16(x, x))), 0);
+    std::memcpy(to, &four, sizeof four);
+  }
+  LADDER_INLINE Vec rounded(Float16 /*type*/) const { return vcvt_f32_f16(vcvt_f16_f32(v)); }
+  LADDER_INLINE Vec rounded(BFloat16 /*type*/) const {
+    return vreinterpretq_f32_u32(vandq_u32(round_upper_half(), vdupq_n_u32(0xffff0000)));
   }
 
   // As in avx2.h.
@@ -77,6 +98,14 @@ LADDER_INLINE F32 operator/(F32 a, F32 b) { return vdivq_f32(a.v, b.v); }
 LADDER_INLINE F32 mul_add(F32 a, F32 b, F32 c) { return vfmaq_f32(c.v, a.v, b.v); }
 LADDER_INLINE F32 root(F32 a) { return vsqrtq_f32(a.v); }
 LADDER_INLINE F32 maximum(F32 a, F32 b) { return vmaxq_f32(a.v, b.v); }
+LADDER_INLINE uint32x4_t bits(F32 a) { return vreinterpretq_u32_f32(a.v); }
+LADDER_INLINE F32 operator&(F32 a, F32 b) { return vreinterpretq_f32_u32(vandq_u32(bits(a), bits(b))); }
+LADDER_INLINE F32 operator|(F32 a, F32 b) { return vreinterpretq_f32_u32(vorrq_u32(bits(a), bits(b))); }
+LADDER_INLINE F32 operator^(F32 a, F32 b) { return vreinterpretq_f32_u32(veorq_u32(bits(a), bits(b))); }
+LADDER_INLINE F32 larger(F32 a, F32 b) { return vbslq_f32(vcgtq_f32(a.v, b.v), a.v, b.v); }
+LADDER_INLINE F32 smaller(F32 a, F32 b) { return vbslq_f32(vcltq_f32(a.v, b.v), a.v, b.v); }
+LADDER_INLINE F32 larger_size(F32 a, F32 b) { return vreinterpretq_f32_u32(vmaxq_u32(bits(a), bits(b))); }
+LADDER_INLINE float largest_size(F32 a) { return detail::float_of(vmaxvq_u32(bits(a))); }
 
 using F64 = Vec<double>;
 LADDER_INLINE F64 operator+(F64 a, F64 b) { return vaddq_f64(a.v, b.v); }

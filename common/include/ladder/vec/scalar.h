@@ -29,10 +29,19 @@ struct Vec {
   LADDER_INLINE static Vec load(const Stored* from) {
     return widen(*from);
   }
-  /// Rounds and writes `kLanes` elements.
+  /// Rounds and writes `kLanes` elements. For int8 and int16, they must be in range.
   template <class Stored>
   LADDER_INLINE void store(Stored* to) const {
-    *to = narrow<Stored>(v);
+    if constexpr (std::is_integral_v<Stored>) {
+      *to = static_cast<Stored>(v + 0x1.8p23F - 0x1.8p23F);  // floats of that size are whole
+    } else {
+      *to = narrow<Stored>(v);
+    }
+  }
+  /// What storing as a 16-bit float and loading again would give.
+  template <class Stored>
+  LADDER_INLINE Vec rounded(Stored /*type*/) const {
+    return widen(narrow<Stored>(v));
   }
 
   /// @cond
@@ -61,5 +70,24 @@ struct Vec {
   /// The larger, or NaN if either is.
   LADDER_INLINE friend Vec maximum(Vec a, Vec b) { return a.v > b.v || a.v != a.v ? a : b; }
 };
+
+/// @cond
+// The rest is for float32 only. The operators work on the bits.
+using F32 = Vec<float>;
+LADDER_INLINE F32 operator&(F32 a, F32 b) { return detail::float_of(detail::bits_of(a.v) & detail::bits_of(b.v)); }
+LADDER_INLINE F32 operator|(F32 a, F32 b) { return detail::float_of(detail::bits_of(a.v) | detail::bits_of(b.v)); }
+LADDER_INLINE F32 operator^(F32 a, F32 b) { return detail::float_of(detail::bits_of(a.v) ^ detail::bits_of(b.v)); }
+/// @endcond
+
+/// The larger, or `b` if either is NaN.
+LADDER_INLINE Vec<float> larger(Vec<float> a, Vec<float> b) { return a.v > b.v ? a : b; }
+/// The smaller, or `b` if either is NaN.
+LADDER_INLINE Vec<float> smaller(Vec<float> a, Vec<float> b) { return a.v < b.v ? a : b; }
+/// The larger of two numbers whose sign bits are clear. NaN is the largest.
+LADDER_INLINE Vec<float> larger_size(Vec<float> a, Vec<float> b) {
+  return detail::bits_of(a.v) > detail::bits_of(b.v) ? a : b;
+}
+/// larger_size() of all lanes.
+LADDER_INLINE float largest_size(Vec<float> a) { return a.v; }
 
 }  // namespace ladder::scalar

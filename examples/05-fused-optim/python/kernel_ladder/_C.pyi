@@ -1,9 +1,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, dtype
 
 gpu: str  # the GPU kernels in this build: "cuda", "hip" or ""
+state_block: int  # how many elements of int8 state share a scale
 
 def attach(
     exchange_api: object,
@@ -18,13 +19,30 @@ def attach(
 def backend() -> str: ...
 def plan(
     rule: int,
-    arrays: tuple[str, ...],
+    keys: tuple[tuple[str, str, str], ...],
     state: dict[Tensor, Any],
     groups: list[dict[str, Any]],
     grad_scale: object,
     found_inf: object,
     order: bytearray,
+    dtypes: tuple[dtype, ...],
     readable: Callable[[Any, str, int, int], Tensor | float],
     /,
 ) -> tuple[object, set[int], list[tuple[int, int]]]: ...
-def run(plan: object, device: int = -1, stream: int = 0, /) -> None: ...
+def run(
+    plan: object, factor: float = 1, device: int = -1, stream: int = 0, factor_at: int = 0, /
+) -> None: ...
+
+# These two also return the tensors that they left out.
+def sum_squares(tensors: tuple[Tensor, ...], /) -> tuple[float, list[Tensor]]: ...
+def queue_sum_squares(
+    tensors: tuple[Tensor, ...], device: int, stream: int, allocate: Callable[[int], Tensor], /
+) -> tuple[Tensor, list[Tensor]]: ...
+
+# These two take the addresses of contiguous CPU tensors.
+def convert_state(
+    is_packing: bool, values: int, codes: int, scales: int, size: int, is_squares: bool, /
+) -> None: ...
+def convert_weights(
+    is_packing: bool, values: int, visible: int, low: int, size: int, is_float16: bool, bits: int, /
+) -> None: ...

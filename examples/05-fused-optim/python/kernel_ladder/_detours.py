@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from . import _native, _state
-from ._state import Group, State
+from . import _checks, _clipping, _native, _state
+from ._fallback import step_with_torch
+from ._state import LOW_BITS, Group, State
 
 if TYPE_CHECKING:
     from ._fused import FusedStep
@@ -22,9 +23,8 @@ def step(optimizer: "FusedStep", rest: list[tuple[int, int]]) -> None:
     if not getattr(found_inf, "is_cuda", False) and found_inf:
         return  # a skipped step makes no state either
     if optimizer.defaults["differentiable"]:
-        _step_with_torch(
-            optimizer, [[p for p in g["params"] if p.grad is not None] for g in groups]
-        )
+        _checks.check_settings(groups[0] | {"differentiable": True})
+        step_with_torch(optimizer, [[p for p in g["params"] if p.grad is not None] for g in groups])
         return
 
     listings = Counter(groups[g]["params"][i] for g, i in rest)
@@ -33,8 +33,15 @@ def step(optimizer: "FusedStep", rest: list[tuple[int, int]]) -> None:
         _check(optimizer, g, i)
 
     with torch.no_grad():
+        factor = None
+        if (max_norm := _clipping.max_norm_of(groups)) is not None:
+            params = dict.fromkeys(p for group in groups for p in group["params"])
+            factor = optimizer._clip([p.grad for p in params if p.grad is not None], max_norm)
+            if factor.is_cpu and factor.isnan():
+                return
         for g, i in rest:
-            if (param := groups[g]["params"][i]) in ours:
+            param = groups[g]["params"][i]
+            if param in ours or _needs_packing(param, groups[g]):
                 _prepare_state(optimizer, groups[g], param)
         plan = optimizer._plan(optimizer.state, groups)
         left = [(g, groups[g]["params"][i]) for g, i in plan[2]]
@@ -43,11 +50,14 @@ def step(optimizer: "FusedStep", rest: list[tuple[int, int]]) -> None:
             if param not in ours:
                 theirs[g].append(param)
         if any(theirs):
-            _step_with_torch(optimizer, theirs)
-        _native.run(plan)
+            step_with_torch(optimizer, theirs, factor)
+        _native.run(plan, factor)
         for g, param in left:
             if param in ours:
-                _step_on_copies(optimizer, groups[g], param)
+                _step_on_copies(optimizer, groups[g], param, factor)
+    if not any(getattr(verdict, "is_cuda", False) for verdict in (found_inf, factor)):
+        for g, i in rest:
+            optimizer._tidy_state(optimizer.state.get(groups[g]["params"][i], {}))
 
 
 # [/detours]
@@ -78,7 +88,7 @@ def _is_ours(param: Tensor, state: State) -> bool:
 def _check(optimizer: "FusedStep", g: int, i: int) -> None:
     group = optimizer.param_groups[g]
     param = group["params"][i]
-    name = _state.name_of(optimizer.param_groups, g, i)
+    name = _checks.name_of(optimizer.param_groups, g, i)
     if reason := optimizer._refusal(group, param.grad):
         raise RuntimeError(f"{reason} ({name})")
     if not _state.is_plain(param):
@@ -88,36 +98,45 @@ def _check(optimizer: "FusedStep", g: int, i: int) -> None:
             f"{name} has shape {tuple(param.shape)} on {param.device}, but its gradient has "
             f"shape {tuple(param.grad.shape)} on {param.grad.device}"
         )
-    _state.check_writable(param, name)
+    _checks.check_writable(param, name)
     if _state.is_plain(param.grad):
-        _state.check_allocated(param.grad, f"{name}: its gradient")
+        _checks.check_allocated(param.grad, f"{name}: its gradient")
     state, arrays = optimizer.state.get(param, {}), optimizer._arrays_in_use(group)
     if arrays and not optimizer._needs_start(state):
         counts = () if optimizer._rule == _native.SGD else ("step",)
-        _state.check_complete(state, (*arrays, *counts), name)
-        _state.check_fit(state, arrays, param, name, RuntimeError)
-        _state.check_separate(state, arrays, name)
-    elif arrays and _native.is_capturing():
+        _checks.check_complete(state, (*arrays, *counts), name)
+    if state:
+        _checks.check_fit(state, arrays, param, name, RuntimeError)
+        _checks.check_separate(state, _state.keys_present(state, arrays), name)
+    lacks_bits = _state.low_dtype_for(param, group) and LOW_BITS not in state
+    if (lacks_bits or (arrays and optimizer._needs_start(state))) and _native.is_capturing():
         raise RuntimeError(
             f"{name} has no state yet, and a CUDA graph would reset it at every replay; "
             "take one step before the capture"
         )
 
 
+def _needs_packing(param: Tensor, group: Group) -> bool:
+    """Whether state must be in our form, although torch's code is to do this step."""
+    return _state.is_plain(param) and bool(
+        group.get("state_dtype") or _state.low_dtype_for(param, group)
+    )
+
+
 def _prepare_state(optimizer: "FusedStep", group: Group, param: Tensor) -> None:
-    if arrays := optimizer._arrays_in_use(group):
+    arrays = optimizer._arrays_in_use(group)
+    if arrays or _state.low_dtype_for(param, group):
         state = optimizer.state[param]
-        if optimizer._needs_start(state):
-            optimizer._start_state(state, group, param, _state.dtype_for(param, []))
-        else:
-            _state.conform(state, arrays, param)
+        if arrays and optimizer._needs_start(state):
+            optimizer._start_state(state, group, param)
+        _state.conform(state, arrays, group, param)
 
 
 def _dense_copy(tensor: Tensor) -> Tensor:
     return torch.empty(tensor.shape, dtype=tensor.dtype, device=tensor.device).copy_(tensor)
 
 
-def _step_on_copies(optimizer: "FusedStep", group: Group, param: Tensor) -> None:
+def _step_on_copies(optimizer: "FusedStep", group: Group, param: Tensor, factor: Tensor | None) -> None:
     """Run the kernel on dense copies of one parameter's tensors, and write the results back.
 
     Strides then do not matter, and parameters that share memory see each other's updates in order,
@@ -126,59 +145,13 @@ def _step_on_copies(optimizer: "FusedStep", group: Group, param: Tensor) -> None
     copy = _dense_copy(param)
     copy.grad = _dense_copy(_grad(param))
     state, arrays = optimizer.state.get(param, {}), optimizer._arrays_in_use(group)
-    copies = {key: _dense_copy(state[key]) for key in (*arrays, "step") if arrays and key in state}
+    keys = _state.keys_present(state, arrays) + ["step"] * bool(arrays and "step" in state)
+    copies = {key: _dense_copy(state[key]) for key in keys}
     plan = optimizer._plan({copy: copies}, [{**group, "params": [copy]}])
     assert not plan[2], "dense copies of checked tensors suit the kernels"
-    _native.run(plan)
+    _native.run(plan, factor)
     param.copy_(copy)
     for key, value in copies.items():
         state[key].copy_(value)
     if getattr(optimizer, "grad_scale", None) is not None:
         _grad(param).copy_(copy.grad)  # unscaled, like the others
-
-
-def _step_with_torch(optimizer: "FusedStep", members: list[list[Tensor]]) -> None:
-    """Update ``members[g]`` of each group ``g`` with torch's own code, on our state."""
-    if getattr(optimizer, "found_inf", None):
-        return
-    params = list(dict.fromkeys(p for group in members for p in group))
-    if (scale := getattr(optimizer, "grad_scale", None)) is not None:
-        for param in params:
-            _grad(param).mul_(scale.to(param.device).reciprocal().reshape(()))
-
-    # torch's code wants state in the parameter's dtype. Where ours is wider, it gets a wide copy.
-    wide = {p: _widened(p) for p in params if _has_wider_state(optimizer, p)}
-    base = optimizer._torch_class
-    shadow = object.__new__(base)
-    shadow.__dict__.update(optimizer.__dict__, grad_scale=None, found_inf=None, param_groups=[])
-    for group, own in zip(optimizer.param_groups, members, strict=True):
-        # Only the for-loop is right for a parameter that is listed twice.
-        foreach = group["foreach"] if len(set(own)) == len(own) else False
-        stand_ins = [wide.get(p, p) for p in own]
-        shadow.param_groups.append(
-            {**group, "params": stand_ins, "foreach": foreach, "fused": False}
-        )
-    torch_step: Any = base.step
-    if getattr(torch_step, "hooked", False):
-        torch_step = torch_step.__wrapped__  # the hooks have run already
-    optimizer.state.update({copy: optimizer.state[p] for p, copy in wide.items()})
-    try:
-        torch_step(shadow)
-    finally:
-        for copy in wide.values():
-            del optimizer.state[copy]
-    for param, copy in wide.items():
-        param.copy_(copy)
-
-
-def _has_wider_state(optimizer: "FusedStep", param: Tensor) -> bool:
-    if param.dtype not in _state.HALVES or _grad(param).is_sparse:  # the sparse code mixes dtypes
-        return False
-    first = optimizer.state.get(param, {}).get(optimizer._arrays[0])
-    return first is not None and first.dtype == torch.float32
-
-
-def _widened(param: Tensor) -> Tensor:
-    copy = param.float()
-    copy.grad = _grad(param).float()
-    return copy

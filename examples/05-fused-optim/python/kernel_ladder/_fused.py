@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
 
-from . import _C, _detours
+from . import _C, _clipping, _detours, _sharded
 from ._native import Plan, is_capturing, readable, run
-from ._state import Group, State
+from ._state import LOW_BITS, STATE_DTYPES, Group, State, codes_key, scales_key
 
 
 def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
@@ -35,12 +35,22 @@ def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
     return wrapper
 
 
+@functools.cache
+def _keys_of(arrays: tuple[str, ...]) -> tuple[tuple[str, str, str], ...]:
+    return tuple((a, codes_key(a), scales_key(a)) for a in arrays)
+
+
 class FusedStep(torch.optim.Optimizer):
     """Goes in front of a ``torch.optim`` class, and replaces its step with our kernels."""
 
     _torch_class: ClassVar[type[torch.optim.Optimizer]]
     _rule: ClassVar[int]
     _arrays: ClassVar[tuple[str, ...]]  # the state keys of all the rule's arrays
+
+    _steps_in_backward = False
+
+    #: With ``max_grad_norm``, the norm of the last step's gradients: unscaled, and before clipping.
+    grad_norm: Tensor | None = None
 
     # GradScaler then leaves unscaling and skipping to us, and need not synchronise.
     _step_supports_amp_scaling = True
@@ -49,9 +59,9 @@ class FusedStep(torch.optim.Optimizer):
         return self._arrays
 
     def _needs_start(self, state: State) -> bool:
-        return not state
+        return not state.keys() - {LOW_BITS}
 
-    def _start_state(self, state: State, group: Group, param: Tensor, dtype: torch.dtype) -> None:
+    def _start_state(self, state: State, group: Group, param: Tensor) -> None:
         """Fill in the state of a parameter that has its first gradient."""
         raise NotImplementedError
 
@@ -66,6 +76,11 @@ class FusedStep(torch.optim.Optimizer):
         Args:
             closure: Evaluates the model again and returns the loss, which ``step`` returns.
         """
+        if self._steps_in_backward and getattr(self, "grad_scale", None) is not None:
+            raise RuntimeError(
+                "step_in_backward has applied gradients that GradScaler had scaled; it cannot be "
+                "used with loss scaling"
+            )
         loss = None
         if closure is not None:
             with torch.enable_grad():
@@ -81,25 +96,53 @@ class FusedStep(torch.optim.Optimizer):
         plan = self._plan(self.state, self.param_groups)
         if is_capturing():
             self._check_capture()
+        max_norm = _clipping.max_norm_of(self.param_groups)
         if plan[2] or self.defaults["differentiable"]:
             self._update_with_detours(plan[2])
-        else:
+        elif max_norm is None:
             run(plan)
+        else:
+            grads = [g for own in self.param_groups for p in own["params"] if (g := p.grad) is not None]
+            run(plan, self._clip(grads, max_norm))
 
     def _plan(self, state: dict[Tensor, State], groups: list[Group]) -> Plan:
         own = self.__dict__  # GradScaler puts its two tensors here for the length of a step
         scaling = own.get("grad_scale"), own.get("found_inf")
         order = own.setdefault("_memory_order", bytearray())
-        return _C.plan(self._rule, self._arrays, state, groups, *scaling, order, readable)
+        keys = _keys_of(self._arrays)
+        return _C.plan(self._rule, keys, state, groups, *scaling, order, STATE_DTYPES, readable)
 
     # [/update]
+
+    _sum_squares = staticmethod(_clipping.sum_squares)
+
+    def _clip(self, grads: list[Tensor], max_norm: float) -> Tensor:
+        """Set ``grad_norm``, and return the factor for these gradients."""
+        scale = self.__dict__.get("grad_scale")
+        norm, factor = _clipping.norm_and_factor(self._sum_squares(grads), max_norm, scale)
+        self.grad_norm = norm if grads and grads[0].dtype == torch.float64 else norm.float()
+        return factor
+
+    def _shadow(self, groups: list[Group], state: Any) -> "FusedStep":
+        """Return this optimizer as it would be with other groups and state."""
+        shadow = object.__new__(type(self))
+        shadow.__dict__.update(self.__dict__, param_groups=groups, state=state)
+        shadow.__dict__.pop("_memory_order", None)
+        return shadow
 
     @torch.compiler.disable
     def _update_uncompiled(self) -> None:
         self._update()
 
     def _update_with_detours(self, rest: list[tuple[int, int]]) -> None:
-        _detours.step(self, rest)
+        has_shards = any(_sharded.is_sharded(self.param_groups[g]["params"][i]) for g, i in rest)
+        if has_shards and not self.defaults["differentiable"]:
+            _sharded.step(self)
+        else:
+            _detours.step(self, rest)
+
+    def _tidy_state(self, state: State) -> None:
+        """Drop what was needed only until the parameter was known to have been updated."""
 
     def _check_capture(self) -> None:
         for g, group in enumerate(self.param_groups):

@@ -16,7 +16,7 @@ _HOST, _NO_DEVICE = -1, -2  # any other device is a GPU's index
 #: Whether this build has kernels for the GPUs of this torch. ROCm's torch calls them "cuda" too.
 HAS_GPU_KERNELS = _C.gpu == ("hip" if torch.version.hip else "cuda")
 
-#: The kernels' work, the GPUs that it uses, and the (group, index) of each parameter that has a
+#: The kernels' work, the devices that it uses, and the (group, index) of each parameter that has a
 #: gradient but is not part of it. It holds addresses: run it before a tensor gets new storage.
 Plan = tuple[object, set[int], list[tuple[int, int]]]
 
@@ -65,14 +65,17 @@ def readable(value: Any, name: str, group: int, device: int) -> Tensor | float:
 
 
 # [run]
-def run(plan: Plan) -> None:
-    """Update the parameters of ``plan``."""
-    work, gpus, _ = plan
-    for gpu in gpus:  # these go first, and work while the CPU does
+def run(plan: Plan, factor: Tensor | None = None) -> None:
+    """Update the parameters of ``plan``. Gradients count ``factor`` times; NaN skips the step."""
+    work, devices, _ = plan
+    for gpu in devices - {_HOST}:  # these go first, and work while the CPU does
         with torch.cuda.device(gpu):
+            there = None if factor is None else factor.to(f"cuda:{gpu}", non_blocking=True)
             # Asked for at every step: a graph is captured on a stream of its own.
-            _C.run(work, gpu, torch.cuda.current_stream().cuda_stream)
-    _C.run(work)
+            stream = torch.cuda.current_stream().cuda_stream
+            _C.run(work, 1, gpu, stream, 0 if there is None else there.data_ptr())
+    if _HOST in devices:
+        _C.run(work, 1 if factor is None else factor.item())
 
 
 # [/run]

@@ -1,25 +1,45 @@
-"""What a parameter's state must look like, and how other state is checked and brought there."""
+"""What a parameter's state looks like under its group's settings, and how it is brought there.
 
-from numbers import Real
+An array of the rule, such as "exp_avg", is kept under that key as floats, or as "exp_avg_codes" and
+"exp_avg_scales". torch's optimizers would take codes under the usual key for values.
+"""
+
+import sys
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from . import _packing
 from ._native import HAS_GPU_KERNELS
 
 State = dict[str, Any]
 Group = dict[str, Any]
 
+LOW_BITS = "weight_low_bits"
 HALVES = (torch.bfloat16, torch.float16)
+STATE_DTYPES = (torch.float32, torch.bfloat16, torch.int8)
 _FLOATS = (torch.float32, torch.float64, *HALVES)
+_SQUARES = ("sum", "exp_avg_sq", "max_exp_avg_sq")
 
 
-def name_of(groups: list[Group], group: int, index: int) -> str:
-    """Return how an error message calls a parameter."""
-    names = groups[group].get("param_names", ())
-    place = f"param_groups[{group}]['params'][{index}]"
-    return f"parameter '{names[index]}' ({place})" if index < len(names) else f"parameter {place}"
+def codes_key(array: str) -> str:
+    return sys.intern(f"{array}_codes")  # so that a dictionary finds it by its address
+
+
+def scales_key(array: str) -> str:
+    return sys.intern(f"{array}_scales")
+
+
+def keys_present(state: State, arrays: tuple[str, ...]) -> list[str]:
+    """Return the keys under which ``state`` has these arrays, and the weight's low bits."""
+    keys = [key for a in arrays for key in (a, codes_key(a), scales_key(a))]
+    return [key for key in (*keys, LOW_BITS) if state.get(key) is not None]
+
+
+def is_packed(state: State) -> bool:
+    """Whether the state has entries that torch's optimizers cannot use."""
+    return any(key == LOW_BITS or str(key).endswith("_codes") for key in state)
 
 
 def is_dense(value: Any) -> bool:
@@ -31,91 +51,105 @@ def is_dense(value: Any) -> bool:
     )
 
 
-def is_plain(tensor: Tensor) -> bool:
+def is_plain(tensor: Tensor, *, or_integers: bool = False) -> bool:
     """Whether the tensor has a dtype and device that our kernels know."""
     return (
         is_dense(tensor)
-        and tensor.dtype in _FLOATS
+        and (or_integers or tensor.dtype in _FLOATS)
         and (tensor.is_cpu or (tensor.is_cuda and HAS_GPU_KERNELS))
     )
 
 
-def dtype_for(param: Tensor, present: list[Tensor]) -> torch.dtype:
+def dtype_for(param: Tensor, group: Group, present: list[Tensor]) -> torch.dtype:
     """Return the dtype for a parameter's state arrays, given those that it has.
 
     The square of a small gradient is zero in float16, so that state is float32. bfloat16 has the
     range, and keeps torch's default unless its state is already more precise.
     """
+    wanted: torch.dtype | None = group.get("state_dtype")
+    if wanted is not None and param.dtype != torch.float64:
+        return wanted
     is_wide = any(array.dtype not in HALVES for array in present)
     if param.dtype == torch.float16 or (param.dtype == torch.bfloat16 and is_wide):
         return torch.float32
     return param.dtype
 
 
-def check_writable(tensor: Tensor, name: str) -> None:
-    """Raise unless each element of a plain tensor has memory of its own."""
-    if tensor.numel() == 0:
+def low_dtype_for(param: Tensor, group: Group) -> torch.dtype | None:
+    bits = group.get("extra_weight_bits") if param.dtype in HALVES else 0
+    return {8: torch.int8, 16: torch.int16}.get(bits or 0)
+
+
+def step_count(param: Tensor, steps: int = 0) -> Tensor:
+    return torch.full((), steps, dtype=torch.float32, device=param.device)
+
+
+def start_array(state: State, array: str, group: Group, param: Tensor, value: float = 0) -> None:
+    """Fill a new array with ``value``. A GPU is not waited for."""
+    dtype = dtype_for(param, group, [])
+    if dtype != torch.int8:
+        state[array] = torch.full_like(param, value, dtype=dtype)
         return
-    if any(n > 1 and step == 0 for n, step in zip(tensor.shape, tensor.stride(), strict=True)):
-        raise RuntimeError(
-            f"{name} is expanded: more than one element refers to a single memory location; "
-            "clone() it"
-        )
-    check_allocated(tensor, name)
+    code, scale = _packing.pack_state(torch.tensor([value], device="cpu"), array in _SQUARES)
+    blocks = (_packing.count_scales(param.numel()),)
+    state[codes_key(array)] = torch.full(param.shape, code.item(), dtype=dtype, device=param.device)
+    state[scales_key(array)] = param.new_full(blocks, scale.item(), dtype=torch.float32)
+    state.setdefault("step", step_count(param))
 
 
-def check_allocated(tensor: Tensor, name: str) -> None:
-    """Raise if a plain tensor has lost its memory, as sharded training leaves them at times."""
-    if (
-        tensor.numel() > 0
-        and not tensor._is_zerotensor()
-        and tensor.untyped_storage().nbytes() == 0
-    ):
-        raise RuntimeError(f"{name} has {tensor.numel()} elements, but its storage has been freed")
+def unpacked(state: State, arrays: tuple[str, ...]) -> State:
+    """Return the state with any codes turned into float32 arrays."""
+    out = dict(state)
+    for array in arrays:
+        codes, scales = out.pop(codes_key(array), None), out.pop(scales_key(array), None)
+        if codes is not None and out.get(array) is None:
+            out[array] = _packing.unpack_state(codes, scales, array in _SQUARES)
+    return out
 
 
-def check_complete(state: State, keys: tuple[str, ...], name: str) -> None:
-    """Raise unless ``state`` has all of ``keys``."""
-    for key in keys:
-        if state.get(key) is None:
-            raise KeyError(f"{name}: its state lacks '{key}'; clear the state to start anew")
+def full_weights(state: State, param: Tensor) -> Tensor:
+    """Return a copy of the parameter with its hidden bits, in float32 if it has 16 bits."""
+    if state.get(LOW_BITS) is not None and param.dtype in HALVES:
+        return _packing.join_weights(param, state[LOW_BITS])
+    return param.detach().to(torch.promote_types(param.dtype, torch.float32), copy=True)
 
 
-def check_separate(state: State, arrays: tuple[str, ...], name: str) -> None:
-    """Raise unless the arrays can be written without changing each other."""
-    seen: dict[int, str] = {}
-    for key in arrays:
-        if is_plain(state[key]) and state[key].numel() > 0:
-            check_writable(state[key], f"{name}: state '{key}'")
-            if (other := seen.setdefault(state[key].data_ptr(), key)) != key:
-                raise RuntimeError(f"{name}: state '{other}' and '{key}' share memory; clone() one")
+def set_full_weights(state: State, param: Tensor, values: Tensor) -> None:
+    if state.get(LOW_BITS) is not None and param.dtype in HALVES:
+        _packing.split_weights(values, param, state[LOW_BITS])
+    else:
+        param.detach().copy_(values)
 
 
-def check_fit(
-    state: State, arrays: tuple[str, ...], param: Tensor, name: str, error: type[Exception]
-) -> None:
-    """Raise ``error`` unless the entries that ``state`` has suit ``param``."""
-    for key in arrays:
-        value = state.get(key)
-        if value is not None and not isinstance(value, Tensor):
-            raise error(f"{name}: state '{key}' is a {type(value).__name__}, but must be a tensor")
-        if value is not None and value.shape != param.shape:
-            raise error(
-                f"{name} has shape {tuple(param.shape)}, but its state '{key}' has shape "
-                f"{tuple(value.shape)}; does the state belong to another model?"
-            )
-    step = state.get("step", 0)
-    if isinstance(step, Tensor) and step.numel() == 1:
-        step = step.item() if step.is_cpu else 0  # looking at a GPU's would synchronise
-    if not (isinstance(step, Real) and 0 <= float(step) < 2**62 and float(step).is_integer()):
-        raise error(f"{name}: its step count is {step!r}, but must be one whole number, 0 or more")
-
-
-def conform(state: State, arrays: tuple[str, ...], param: Tensor) -> None:
-    """Give the entries that ``state`` has the dtype and device that the kernels need."""
-    present = {key: state[key] for key in arrays if state.get(key) is not None}
-    dtype = dtype_for(param, list(present.values()))
-    for key, array in present.items():
-        state[key] = array.to(param.device, dtype)
+def conform(state: State, arrays: tuple[str, ...], group: Group, param: Tensor) -> None:
+    """Give the entries that ``state`` has the form and device that the kernels need."""
+    dtype = dtype_for(param, group, [state[k] for k in keys_present(state, arrays) if k != LOW_BITS])
+    for array in arrays:
+        codes, scales = codes_key(array), scales_key(array)
+        if dtype != torch.int8 and state.get(codes) is not None:
+            state[array] = unpacked(state, (array,))[array]
+            del state[codes], state[scales]
+        elif dtype == torch.int8 and state.get(array) is not None:
+            state[codes], state[scales] = _packing.pack_state(state.pop(array), array in _SQUARES)
+        if state.get(array) is not None:
+            state[array] = state[array].to(param.device, dtype)
+        elif state.get(codes) is not None:
+            state.update({key: state[key].to(param.device) for key in (codes, scales)})
+            state.setdefault("step", step_count(param, 1))  # SGD's, which is past its first
     if "step" in state:
         state["step"] = torch.as_tensor(state["step"]).to(param.device, torch.float32)
+    conform_low_bits(state, group, param)
+
+
+def conform_low_bits(state: State, group: Group, param: Tensor) -> None:
+    """Add, drop or resize the hidden bits. The weight is not read: it may be loaded later."""
+    dtype, low = low_dtype_for(param, group), state.pop(LOW_BITS, None)
+    if dtype is None:
+        return
+    if low is None:
+        low = torch.zeros_like(param, dtype=dtype)
+    elif low.dtype != dtype:
+        one = torch.full(param.shape, 1.5, dtype=param.dtype, device="cpu")  # codes are relative
+        full, low = _packing.join_weights(one, low), torch.empty_like(param, dtype=dtype)
+        _packing.split_weights(full, one, low)
+    state[LOW_BITS] = low.to(param.device)

@@ -1,0 +1,92 @@
+// How hidden weight bits and 8-bit state are coded, written once for every back end.
+// V is a vector of float32. A code is a whole number once it has been stored.
+#pragma once
+
+#include "ladder/packed.h"
+#include "ladder/vec/scalar.h"
+
+namespace ladder::detail {
+
+template <class V>
+LADDER_INLINE V magnitude(V x) {
+  return x & V(float_of(0x7fffffff));
+}
+
+// [low-bits]
+// A full weight is the visible one plus `code` steps, of which 2^bits lie between two visible
+// numbers. The code is relative, and stays under half that gap. So whatever a user writes into the
+// visible weight, the full one rounds to it.
+template <class P, int kBits>
+struct LowBits {
+  static constexpr bool kIsHalf = std::is_same_v<P, Float16>;
+  static constexpr int kVisible = kIsHalf ? 10 : 7;                           // fraction bits
+  static constexpr int kAll = kVisible + kBits < 23 ? kVisible + kBits : 23;  // float32 has 23
+  static constexpr float kSteps = 1 << kAll;  // between two powers of two
+  static constexpr float kMost = (1 << (kAll - kVisible - 1)) - 1;
+
+  // The power of two at or below |x|. Under `least` the visible numbers are evenly spaced.
+  template <class V>
+  LADDER_INLINE static V binade(V x, float least) {
+    return smaller(larger(x & V(float_of(kInfinity)), V(least)), V(0x1p127F));
+  }
+
+  template <class V>
+  LADDER_INLINE static V join(V visible, V code) {
+    const V part = code * V(1 / kSteps);
+    const V nearly = visible + part * binade(visible, 0);  // below a power of two, steps are halved
+    return visible + part * binade(nearly, kIsHalf ? 0x1p-14F : 0);
+  }
+
+  template <class V>
+  LADDER_INLINE static V code_of(V full, V visible) {
+    const V two_over_binade = binade(full, kIsHalf ? 0x1p-14F : 0x1p-126F) ^ V(float_of(kInfinity));
+    return smaller(larger((full - visible) * two_over_binade * V(kSteps / 2), V(-kMost)), V(kMost));
+  }
+};
+// [/low-bits]
+
+// [int8]
+// A block of state is stored as roots, each a multiple of the block's scale: the square root of a
+// signed value, and the fourth root of a sum of squares. Linear codes would flush the small values
+// of a block to zero, and Adam would then divide by them.
+template <bool kSquares>
+struct Roots {
+  static constexpr float kMost = kSquares ? 255 : 127;
+  static constexpr float kZero = kSquares ? -128 : 0;  // the code of 0
+
+  template <class V>
+  LADDER_INLINE static V root_of(V x) {
+    return kSquares ? root(root(x)) : root(magnitude(x)) | (x & V(-0.0F));
+  }
+
+  template <class V>
+  LADDER_INLINE static V value_of(V code, float scale) {
+    const V r = (kSquares ? code - V(kZero) : code) * V(scale);
+    return kSquares ? (r * r) * (r * r) : r * magnitude(r);
+  }
+
+  // `peak` is the block's largest root, in magnitude. `dither` is added before the rounding.
+  template <class V>
+  LADDER_INLINE static V code_of(V r, float peak, float dither) {
+    const V code = r * V(kMost / (peak < 1e-30F ? 1e-30F : peak)) + V(dither);
+    if (!kSquares) return larger(code, V(-kMost));  // that is for NaN
+    return larger(code, smaller(r * V(1e30F), V(1))) + V(kZero);  // only 0 becomes 0
+  }
+
+  // With 19 significant bits, so that packing what was unpacked finds the same scale again.
+  LADDER_INLINE static float scale_of(float peak) {
+    const float scale = peak * (1 / kMost), wide = scale * 33;
+    return wide - (wide - scale);
+  }
+};
+
+// Adam's second moment moves by 0.1% a step, far less than a code does, and rounding to nearest
+// would freeze it. So each step rounds at another threshold. Multiples of the golden ratio spread
+// those evenly, and need no generator's state.
+LADDER_INLINE float dither_of(float step) {
+  const auto turn = static_cast<std::uint32_t>(static_cast<std::uint64_t>(step) * 0x9e3779b9);
+  return (static_cast<float>(turn >> 8) * 0x1p-24F - 0.5F) * 0.9998F;
+}
+// [/int8]
+
+}  // namespace ladder::detail

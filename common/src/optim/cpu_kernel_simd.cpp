@@ -1,0 +1,92 @@
+// The CPU kernel, on any instruction set's vectors.
+#include <type_traits>
+
+#include "cpu_io.h"
+#include "cpu_units.h"
+#include "dispatch.h"
+#include "ladder/simd.h"
+
+namespace ladder::detail {
+namespace {
+
+template <class T>
+LADDER_INLINE void prefetch(const void* array, std::int64_t at) {
+  simd::prefetch(static_cast<const T*>(array) + at, 512);
+}
+
+// [loop]
+template <class Io, class R, class P, class S>
+LADDER_INLINE void update_tiles(const R& rule, Plain<P, S> storage, Switches on, const Slot& slot,
+                                std::int64_t& at, std::int64_t end) {
+  for (; at + Io::kWidth <= end; at += Io::kWidth) {
+    prefetch<P>(slot.param, at);
+    prefetch<P>(slot.grad, at);
+    for (int k = 0; k < R::kStates; ++k) {
+      if (k < R::kRequiredStates || (on & kLastState)) prefetch<S>(slot.state[k], at);
+    }
+    update_tile(Io{}, rule, storage, on, slot, at);
+  }
+}
+
+// `rule` and `slot` come by value: the compiler then knows that no store changes them.
+template <class R, class P, class S>
+void update_range(const R rule, const Plain<P, S> storage, const Slot slot, std::int64_t at,
+                  std::int64_t end) {
+  using V = simd::Vec<Math<P>>;
+  constexpr bool kEvenOdd = std::is_same_v<S, BFloat16> && V::kLanes > 1;
+  using Io = std::conditional_t<kEvenOdd, EvenOdd<V>, InOrder<V, 2>>;
+
+  // The usual settings get loops of their own, where the switches are constants and cost nothing.
+  constexpr Switches kUsual = R::kRequiredStates == 0 ? kLastState : 0;  // momentum; no AMSGrad
+  const Switches on = switches_of(rule, slot);
+  if (on == kUsual) {
+    update_tiles<Io>(rule, storage, kUsual, slot, at, end);
+  } else if (on == (kUsual | kPenalize)) {
+    update_tiles<Io>(rule, storage, kUsual | kPenalize, slot, at, end);
+  } else {
+    update_tiles<Io>(rule, storage, on, slot, at, end);
+  }
+  for (; at < end; ++at) update_tile(OneElement<P>{}, rule, storage, on, slot, at);  // the tail
+}
+// [/loop]
+
+template <class R, class P>
+void update_range(const R rule, const Packed<P> storage, const Slot slot, std::int64_t at,
+                  std::int64_t end) {
+  using V = simd::Vec<float>;
+  const Switches on = switches_of(rule, slot);
+  if constexpr (V::kLanes > 1) {  // one lane gains nothing from a second copy of the code
+    for (; at + kStateBlock <= end; at += kStateBlock) {
+      prefetch<P>(slot.param, at);
+      prefetch<P>(slot.grad, at);
+      update_tile(Block<V, true>{}, rule, storage, on, slot, at);
+    }
+  }
+  for (; at < end; at += kStateBlock) {
+    const Block<V, false> part{end - at < kStateBlock ? end - at : kStateBlock};
+    update_tile(part, rule, storage, on, slot, at);
+  }
+}
+
+}  // namespace
+
+template <Backend>
+void update_stretch(const Stretch& stretch) {
+  const Batch& batch = *stretch.batch;
+  with_kernel(batch, [&]<class R, class Storage>() {
+    R rule{};
+    float rule_step = 0;
+    for (const Slot* slot = stretch.first; slot <= stretch.last; ++slot) {
+      // Neighbours have nearly always taken the same number of steps.
+      const float step = slot->step == nullptr ? 0 : *slot->step;
+      if (slot == stretch.first || step != rule_step) rule = R::make(batch.options, step);
+      rule_step = step;
+      update_range(rule, Storage::make({batch.state_dtype, batch.extra_weight_bits}, step), *slot,
+                   slot == stretch.first ? stretch.begin : 0,
+                   slot == stretch.last ? stretch.end : slot->size);
+    }
+  });
+}
+template void update_stretch<simd::kBackend>(const Stretch&);
+
+}  // namespace ladder::detail

@@ -1,0 +1,144 @@
+// How a tile of weights and state lies in memory. A driver's `Io` moves the arrays; see tile.h.
+#pragma once
+
+#include "codecs.h"
+#include "ladder/optim.h"
+
+namespace ladder::detail {
+
+// What a batch says of its storage.
+struct Format {
+  Dtype state_dtype;
+  int extra_weight_bits;
+};
+
+// Weights of type P and state of type S, element by element.
+template <class P, class S>
+struct Plain {
+  using Param = P;
+  static constexpr bool kIsPacked = false;
+
+  LADDER_INLINE static Plain make(Format /*format*/, float /*step*/) { return {}; }
+
+  template <class Io, class V>
+  LADDER_INLINE void load_weights(Io io, const Slot& slot, std::int64_t at, V* tile) const {
+    io.load(static_cast<P*>(slot.param) + at, tile);
+  }
+  template <class Io, class V>
+  LADDER_INLINE void store_weights(Io io, const Slot& slot, std::int64_t at, V* tile) const {
+    io.store(static_cast<P*>(slot.param) + at, tile);
+  }
+  template <bool kSquares, class Io, class V>
+  LADDER_INLINE void load_state(Io io, const Slot& slot, int k, std::int64_t at, V* tile) const {
+    io.load(static_cast<S*>(slot.state[k]) + at, tile);
+  }
+  template <bool kSquares, class Io, class V>
+  LADDER_INLINE void store_state(Io io, const Slot& slot, int k, std::int64_t at, V* tile) const {
+    io.store(static_cast<S*>(slot.state[k]) + at, tile);
+  }
+};
+
+// The next four need more of an `Io`. Its tile lies within one block of int8 state, and may be cut
+// short: `load` then pads it. `peak(x)` is the largest lane of `x` in all of the block's tiles,
+// `is_empty()` says that the tile lies past the end, and `leads()` that it is its block's first.
+
+template <class Low, class P, class Io, class V>
+LADDER_INLINE void load_split(Io io, const P* visible, const Low* low, V* tile) {
+  V codes[Io::kVectors];
+  io.load(visible, tile);
+  io.load(low, codes);
+  for (int n = 0; n < Io::kVectors; ++n) {
+    tile[n] = LowBits<P, 8 * sizeof(Low)>::join(tile[n], codes[n]);
+  }
+}
+
+template <class Low, class P, class Io, class V>
+LADDER_INLINE void store_split(Io io, P* visible, Low* low, const V* tile) {
+  V codes[Io::kVectors];
+  for (int n = 0; n < Io::kVectors; ++n) {
+    codes[n] = LowBits<P, 8 * sizeof(Low)>::code_of(tile[n], tile[n].rounded(P{}));
+  }
+  io.store(visible, tile);
+  io.store(low, codes);
+}
+
+template <bool kSquares, class Io, class V>
+LADDER_INLINE void load_codes(Io io, const std::int8_t* codes, const float* scale, V* tile) {
+  using Code = Roots<kSquares>;
+  io.load(codes, tile, static_cast<std::int8_t>(Code::kZero));
+  const float step = io.is_empty() ? 0 : *scale;
+  for (int n = 0; n < Io::kVectors; ++n) tile[n] = Code::value_of(tile[n], step);
+}
+
+template <bool kSquares, class Io, class V>
+LADDER_INLINE void store_codes(Io io, std::int8_t* codes, float* scale, V* tile, float dither) {
+  using Code = Roots<kSquares>;
+  V largest = 0.0F;
+  for (int n = 0; n < Io::kVectors; ++n) {
+    tile[n] = Code::root_of(tile[n]);
+    largest = larger_size(largest, magnitude(tile[n]));
+  }
+  const float peak = io.peak(largest);
+  for (int n = 0; n < Io::kVectors; ++n) tile[n] = Code::code_of(tile[n], peak, dither);
+  io.store(codes, tile);
+  if (io.leads()) *scale = Code::scale_of(peak);
+}
+
+// Every other format. The choice is made at run time, for each tile: one kernel serves them all.
+template <class P>
+struct Packed {
+  using Param = P;
+  static constexpr bool kIsPacked = true;
+  Format format;
+  float dither;
+
+  LADDER_INLINE static Packed make(Format format, float step) { return {format, dither_of(step)}; }
+
+  template <class Io, class V>
+  LADDER_INLINE void load_weights(Io io, const Slot& slot, std::int64_t at, V* tile) const {
+    P* visible = static_cast<P*>(slot.param) + at;
+    if constexpr (sizeof(P) == 2) {
+      const int bits = format.extra_weight_bits;
+      if (bits == 8) return load_split(io, visible, static_cast<std::int8_t*>(slot.low_bits) + at, tile);
+      if (bits == 16) return load_split(io, visible, static_cast<std::int16_t*>(slot.low_bits) + at, tile);
+    }
+    io.load(visible, tile);
+  }
+
+  template <class Io, class V>
+  LADDER_INLINE void store_weights(Io io, const Slot& slot, std::int64_t at, V* tile) const {
+    P* visible = static_cast<P*>(slot.param) + at;
+    if constexpr (sizeof(P) == 2) {
+      const int bits = format.extra_weight_bits;
+      if (bits == 8) return store_split(io, visible, static_cast<std::int8_t*>(slot.low_bits) + at, tile);
+      if (bits == 16) return store_split(io, visible, static_cast<std::int16_t*>(slot.low_bits) + at, tile);
+    }
+    io.store(visible, tile);
+  }
+
+  template <bool kSquares, class Io, class V>
+  LADDER_INLINE void load_state(Io io, const Slot& slot, int k, std::int64_t at, V* tile) const {
+    if (format.state_dtype == Dtype::kInt8) {
+      load_codes<kSquares>(io, static_cast<std::int8_t*>(slot.state[k]) + at,
+                           slot.scales[k] + at / kStateBlock, tile);
+    } else if (format.state_dtype == Dtype::kBFloat16) {
+      io.load(static_cast<BFloat16*>(slot.state[k]) + at, tile);
+    } else {
+      io.load(static_cast<float*>(slot.state[k]) + at, tile);
+    }
+  }
+
+  template <bool kSquares, class Io, class V>
+  LADDER_INLINE void store_state(Io io, const Slot& slot, int k, std::int64_t at, V* tile) const {
+    if (format.state_dtype == Dtype::kInt8) {
+      store_codes<kSquares>(io, static_cast<std::int8_t*>(slot.state[k]) + at,
+                            slot.scales[k] + at / kStateBlock, tile, dither);
+    } else if (format.state_dtype == Dtype::kBFloat16) {
+      io.store(static_cast<BFloat16*>(slot.state[k]) + at, tile);
+    } else {
+      io.store(static_cast<float*>(slot.state[k]) + at, tile);
+    }
+  }
+};
+
+}  // namespace ladder::detail

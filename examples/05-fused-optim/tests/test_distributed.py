@@ -1,0 +1,138 @@
+"""DDP and FSDP2 on two gloo ranks, against one process. Run as a script, this file is a rank."""
+
+import datetime
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+import torch.distributed as dist
+from torch import nn
+
+from kernel_ladder import optim
+from ladder_kit.compare import assert_close
+
+LEAN = {"extra_weight_bits": 8, "state_dtype": torch.int8, "max_grad_norm": 0.5}
+MODES = [{}, {"max_grad_norm": 0.5}, {"extra_weight_bits": 16, "state_dtype": torch.float32}, LEAN]
+KINDS = {"SGD": {"momentum": 0.9}, "Adagrad": {}, "Adam": {"amsgrad": True}, "AdamW": {}}
+
+
+class Model(nn.Module):
+    """Its gradient is its input, exactly. Two ranks get uneven shards, and one an empty one."""
+
+    def __init__(self, mode):
+        super().__init__()
+        torch.manual_seed(0)
+        dtype = torch.bfloat16 if "extra_weight_bits" in mode else torch.float32
+        self.uneven, self.row = (nn.Parameter(torch.randn(s).to(dtype)) for s in [(5, 21), (1, 40)])
+
+    def forward(self, step, rank):
+        torch.manual_seed(step)
+        loss = 0
+        for p in (self.uneven, self.row):
+            mean, gap = torch.randint(-8, 9, (2, *p.shape)) / 8
+            loss = loss + (p * (mean + {None: 0, 0: gap, 1: -gap}[rank]).to(p)).sum()
+        return loss
+
+
+def make(kind, mode, wrap=lambda model: model):
+    model = wrap(Model(mode))
+    return model, getattr(optim, kind)(model.parameters(), lr=0.01, **KINDS[kind], **mode)
+
+
+def train(model, optimizer, steps, rank=None):
+    for step in steps:
+        optimizer.zero_grad()
+        model(step, rank).backward()
+        optimizer.step()
+    full = [optimizer.full_precision(p) for p in model.parameters()]
+    return torch.cat([(t.full_tensor() if hasattr(t, "placements") else t).flatten() for t in full])
+
+
+def save_or_load(model, optimizer, folder, *, is_save):
+    import torch.distributed.checkpoint as dcp
+    from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
+
+    both = dict(zip(("model", "optim"), get_state_dict(model, optimizer), strict=True))
+    (dcp.save if is_save else dcp.load)(both, checkpoint_id=folder)
+    if not is_save:
+        set_state_dict(model, optimizer, model_state_dict=both["model"], optim_state_dict=both["optim"])
+
+
+def slack(mode):
+    """Shards cut int8's blocks at other places, so the state is rounded differently."""
+    return 500 if mode is LEAN else 1
+
+
+def be_a_rank(rank, folder):
+    from torch.distributed.device_mesh import init_device_mesh
+    from torch.distributed.fsdp import fully_shard
+
+    minutes = datetime.timedelta(minutes=2)
+    dist.init_process_group("gloo", f"file://{folder}/store", minutes, world_size=2, rank=rank)
+    mesh = init_device_mesh("cpu", (2,))
+    replicas = init_device_mesh("cpu", (2, 1), mesh_dim_names=("replicate", "shard"))
+
+    def fsdp(model):
+        return fully_shard(model, mesh=mesh)
+
+    ddp = nn.parallel.DistributedDataParallel
+    for kind in KINDS:
+        for m, mode in enumerate(MODES):
+            alone = make(kind, mode)
+            expected = train(*alone, range(4))
+            for wrap in (ddp, lambda model: fully_shard(model, mesh=replicas), fsdp):
+                together = make(kind, mode, wrap)
+                result = train(*together, range(4), rank)
+                assert_close(result, expected, f"{kind} {mode}", steps=slack(mode))
+                if "max_grad_norm" in mode:
+                    assert_close(together[1].grad_norm, alone[1].grad_norm, "norm")
+
+            stopped, resumed = make(kind, mode, fsdp), make(kind, mode, fsdp)
+            train(*stopped, range(2), rank)
+            save_or_load(*stopped, f"{folder}/{kind}{m}", is_save=True)
+            save_or_load(*resumed, f"{folder}/{kind}{m}", is_save=False)
+            assert_close(train(*resumed, range(2, 4), rank), result, "resumed", steps=0)
+
+            if "max_grad_norm" not in mode:
+                early = make(kind, mode, fsdp)
+                optim.step_in_backward(early[1])
+                assert_close(train(*early, range(4), rank), result, "in backward", steps=0)
+                assert all(p.grad is None for p in early[0].parameters())
+
+    # One rank's infinity stops both.
+    model, optimizer = make("AdamW", LEAN, fsdp)
+    before = train(model, optimizer, range(1), rank)
+    model.uneven.grad.to_local()[:rank] = float("inf")
+    optimizer.step()
+    assert train(model, optimizer, ()).equal(before)
+
+    model, optimizer = make("SGD", {}, ddp)
+    optim.step_in_backward(optimizer)
+    with pytest.raises(RuntimeError, match="belong to a DistributedDataParallel"):
+        model(0, rank).backward()
+    dist.barrier()
+    print("done", flush=True)
+    os._exit(0)  # gloo's threads can abort an orderly exit
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is")
+def test_two_ranks_match_one_and_their_checkpoints_resume_on_one(python, tmp_path, pytestconfig):
+    path = os.pathsep.join([*map(str, pytestconfig.getini("pythonpath")), *sys.path])
+
+    def rank(number):
+        return python(__file__, number, tmp_path, GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1", PYTHONPATH=path)
+
+    with ThreadPoolExecutor(2) as pool:
+        assert all("done" in output for output in pool.map(rank, (0, 1)))
+    for kind in KINDS:
+        for m, mode in enumerate(MODES):
+            resumed = make(kind, mode)
+            save_or_load(*resumed, tmp_path / f"{kind}{m}", is_save=False)
+            expected = train(*make(kind, mode), range(4))
+            assert_close(train(*resumed, range(2, 4)), expected, f"{kind} {mode}", steps=slack(mode))
+
+
+if __name__ == "__main__":
+    be_a_rank(int(sys.argv[1]), sys.argv[2])

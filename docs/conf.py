@@ -7,11 +7,16 @@ DOCS = Path(__file__).resolve().parent
 sys.path += [str(DOCS / "_ext"), str(DOCS.parent / "tools")]
 
 project = "Kernel Ladder"
-extensions = ["breathe", "myst_parser", "sphinx_copybutton", "figures", "snippets"]
+extensions = ["breathe", "myst_parser", "sphinx_copybutton", "sphinx_design", "figures", "snippets"]
 html_theme = "furo"
 html_title = project
 html_show_copyright = False
 myst_heading_anchors = 3
+myst_enable_extensions = ["colon_fence"]
+html_static_path = ["_static"]
+html_css_files = ["ladder.css"]
+html_copy_source = False  # a page's source has neither its code nor its figures
+toc_object_entries = False
 
 breathe_projects = {"common": str(DOCS.parent / "build/doxygen/xml")}
 breathe_default_project = "common"

@@ -53,7 +53,9 @@ def beside_eager(folder: Path, name: str, epochs: int, args: argparse.Namespace)
     both = {"ours": graph["seconds_per_epoch"], "eager": eager["seconds_per_epoch"]}
     scaled = {key: [epochs * s for s in seconds] for key, seconds in both.items()}
     row = rows.measure(f"{epochs} epochs of {name}", 1, check, lambda: scaled)
-    note = f"Eager takes {sum(both['eager']):.2f} s. Set-up, {graph['setup_seconds']:.2f} s, is extra."
+    note = (
+        f"Eager takes {sum(both['eager']):.2f} s. Set-up, {graph['setup_seconds']:.2f} s, is extra."
+    )
     return row | {"seconds": sum(both["ours"]), "seconds_target": 3, "note": note}
 
 

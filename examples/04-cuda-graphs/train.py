@@ -75,7 +75,9 @@ def train(folder: str | None, epochs: int, device: torch.device) -> None:
         cursor.zero_()
         for size in sizes:
             steps[size]()
-        print(f"epoch {epoch:2}  test accuracy {model.accuracy(*prepared(data, 'test', device)):.2%}")
+        print(
+            f"epoch {epoch:2}  test accuracy {model.accuracy(*prepared(data, 'test', device)):.2%}"
+        )
 
 
 def main() -> None:

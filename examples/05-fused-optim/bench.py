@@ -190,7 +190,9 @@ def run(case: Case, args: argparse.Namespace) -> report.Row:
     peers: dict[str, Call] = {}
     skipped: dict[str, str] = {}
     if not (args.quick or case.clip or (case.lean and args.rehearse)):
-        peers, skipped = eight_bit_peers(case, args.device) if case.lean else other_peers(case, args)
+        peers, skipped = (
+            eight_bit_peers(case, args.device) if case.lean else other_peers(case, args)
+        )
     peers = {"torch fused": clipped_step(fused) if case.clip else fused.step, **peers}
     name = f"{case.optimizer}, {case.label}"
     row = report.measure(name, check, ours.step, peers, traffic_of(ours, case), args)

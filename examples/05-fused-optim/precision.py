@@ -22,6 +22,7 @@ from torch import Tensor, nn
 
 from kernel_ladder import optim
 from ladder_kit import rows
+from ladder_kit.memory import peak_megabytes
 
 MODES: dict[str, dict[str, Any]] = {
     "torch float32": {},
@@ -58,13 +59,6 @@ def round_weights(model: nn.Module) -> None:
     for module in list(model.modules()):
         for name, _ in list(module.named_parameters(recurse=False)):
             nn.utils.parametrize.register_parametrization(module, name, _Widen(), unsafe=True)
-
-
-def peak_megabytes(reset: bool = False) -> float:
-    if reset:
-        Path("/proc/self/clear_refs").write_text("5")
-    status = Path("/proc/self/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
 def run(job: tuple[str, str, int, int]) -> dict[str, Any]:
@@ -122,7 +116,9 @@ def main() -> None:
     ]
     # A process for each run, so that its peak memory is its own.
     with multiprocessing.get_context("spawn").Pool(args.jobs, maxtasksperchild=1) as pool:
-        runs = list(track(pool.imap(run, jobs), "Training", len(jobs), console=Console(stderr=True)))
+        runs = list(
+            track(pool.imap(run, jobs), "Training", len(jobs), console=Console(stderr=True))
+        )
     for r in runs:
         print(
             f"{r['task']}, {r['mode']}, seed {r['seed']}: held-out loss {r['losses'][-1]:.4f}, "

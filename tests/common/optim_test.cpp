@@ -57,7 +57,8 @@ struct Model {
       : steps(target, Dtype::kFloat32, std::ssize(sizes)) {
     std::mt19937 random(3);
     for (int t = 0; t < std::ssize(sizes); ++t) {
-      const auto make = [&](std::vector<Array>& list, Dtype dtype, std::int64_t size, double middle) {
+      const auto make = [&](std::vector<Array>& list, Dtype dtype, std::int64_t size,
+                            double middle) {
         const int offset = t % 3 != 2 ? 0 : is_float(dtype) ? 1 : 2;
         const Array& array = list.emplace_back(target, dtype, size, offset);
         for (std::int64_t i = 0; i < size; ++i) array.set(i, draw(random) + middle);
@@ -104,9 +105,8 @@ struct Model {
 };
 
 // Everything that two steps leave behind. The last gradient has the awkward floats in it.
-std::vector<std::uint64_t> outcome(const Target& target, const Recipe& recipe,
-                                   Format format,
- const std::vector<std::int64_t>& sizes, int thread_count) {
+std::vector<std::uint64_t> outcome(const Target& target, const Recipe& recipe, Format format,
+                                   const std::vector<std::int64_t>& sizes, int thread_count) {
   const Model model(target, recipe, format, sizes);
   const Array& grad = model.arrays[(sizes.size() - 1) * (2 + recipe.states) + 1];
   std::int64_t at = 0;

@@ -53,7 +53,9 @@ TEST(Packed, StateIsWithinHalfACodeAndPacksBackExactly) {
     pack(back.data(), PackedState{codes_again.data(), scales_again.data(), kSize, is_squares});
     EXPECT_EQ(scales, scales_again);
     for (int i = 0; i < kSize; ++i) {
-      const auto root = [&](double x) { return std::copysign(std::pow(std::abs(x), is_squares ? 0.25 : 0.5), x); };
+      const auto root = [&](double x) {
+        return std::copysign(std::pow(std::abs(x), is_squares ? 0.25 : 0.5), x);
+      };
       const double step = scales[i / kStateBlock];
       const bool is_least = is_squares && codes[i] == -127;
       ASSERT_LE(std::abs(root(back[i]) - root(values[i])), step * (is_least ? 1.01 : 0.51)) << i;

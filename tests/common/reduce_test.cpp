@@ -41,14 +41,16 @@ using Dot = testing::TestWithParam<Target>;
 TEST_P(Dot, CountsEveryProductOnce) {
   std::mt19937 random(1);
   const auto whole = [&] { return static_cast<double>(1 + random() % 7); };  // sums are exact
-  for (const std::int64_t edge : {std::int64_t{1}, std::int64_t{64}, std::int64_t{512}, kDotBlock}) {
+  for (const std::int64_t edge :
+       {std::int64_t{1}, std::int64_t{64}, std::int64_t{512}, kDotBlock}) {
     for (int dtype = 0; dtype < 4; ++dtype) {
       const Pairs pairs(GetParam(), {edge - 1, edge, edge + 1}, dtype, whole);
       EXPECT_EQ(GetParam().dot(pairs.factors, 2), pairs.exact) << edge;
       EXPECT_EQ(GetParam().dot({pairs.factors.data(), 1}) > 0, edge > 1);
     }
   }
-  const Pairs many(GetParam(), std::vector<std::int64_t>(detail::Table<Factors, 1>::kItems + 1, 3), 0, whole);
+  const Pairs many(GetParam(), std::vector<std::int64_t>(detail::Table<Factors, 1>::kItems + 1, 3),
+                   0, whole);
   EXPECT_EQ(GetParam().dot(many.factors, 3), many.exact);
   EXPECT_EQ(GetParam().dot({}), 0);
 }
@@ -80,8 +82,8 @@ TEST_P(Dot, FewBlocksAtBothWarpSizes) {
 
 TEST_P(Dot, RefusesMalformedFactors) {
   const float one = 1;
-  for (const Factors& bad : {Factors{&one, nullptr, 1}, Factors{&one, &one, -1},
-                             Factors{&one, &one, 1, Dtype::kInt8}}) {
+  for (const Factors& bad :
+       {Factors{&one, nullptr, 1}, Factors{&one, &one, -1}, Factors{&one, &one, 1, Dtype::kInt8}}) {
     EXPECT_THROW((void)GetParam().dot({&bad, 1}), std::invalid_argument);
   }
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from ladder_cli import build, gpu_check, shell, tour
+from ladder_cli import against, build, gpu_check, shell, tour
 from ladder_cli.environment import Environment
 from ladder_kit.compare import assert_close
 
@@ -36,6 +36,10 @@ def wrong_rung(tmp_path, monkeypatch, root):
         (["tour", "--python", "no-such-python"], {}, "'no-such-python' is not a Python 3.10"),
         (["tour"], {"CXX": "no-such-compiler"}, "apt install g++"),
         (["bench", "--record", "--quick"], {}, "whole CPU runs only"),
+        (["bench", "fast"], {}, "there is no suite 'fast'; choose from add2"),
+        (["bench", "--against", "no-such-file"], {}, "cannot read no-such-file"),
+        (["bench", "--against", "README.md"], {}, "README.md is not a result of ./ladder bench"),
+        (["exercise", "99"], {}, "there is no exercise '99'"),
         (["gpu-check", "--minutes", "0"], {}, "--minutes is 0"),
         (
             ["gpu-check", "--python", sys.executable],
@@ -62,7 +66,7 @@ def test_a_wrong_result_fails_the_tour(wrong_rung, monkeypatch, capsys):
     for part in ("_train", "_simulate"):
         monkeypatch.setattr(tour, part, lambda *_: ["other", "", "", "yes", ""])
     with pytest.raises(shell.Stop, match="09-wrong gave a wrong result"):
-        tour.main(argparse.Namespace(python=None))
+        tour.main(argparse.Namespace(python=None, all=False))
     assert "Skipped: compiling the CUDA kernels" in capsys.readouterr().out
 
 
@@ -75,6 +79,20 @@ def test_gpu_check_carries_on_past_failures_and_keeps_no_rehearsed_figure(wrong_
     report = json.loads((out / "gpu-check.json").read_text())
     assert (report["rehearsal"], report["runs"]) == (True, [])
     assert "WRONG" in (out / "gpu-check.log").read_text()
+
+
+def test_against_names_only_what_got_worse_by_more_than_the_noise(root, capsys):
+    old = against.read(root / "docs/results/add2.json")
+    slower, noisy, slightly, *_ = old
+    new = {name: dict(figures) for name, figures in old.items()}
+    against.report(old, new)
+    new[slower].update(low=0.1, ratio=0.2, high=0.3)
+    new[noisy].update(low=0.1, ratio=0.2)
+    old[slightly].update(low=1, ratio=1, high=1)
+    new[slightly].update(low=0.97, ratio=0.97, high=0.97)
+    with pytest.raises(shell.Stop, match="1 row"):
+        against.report(old, new)
+    assert f"Worse: {slower}: " in capsys.readouterr().out
 
 
 def test_a_command_that_hangs_is_stopped_with_its_children():

@@ -3,6 +3,7 @@
 They also take the planted errors, which must turn their tests red, and the traps of JIT builds.
 """
 
+import importlib.util
 import os
 import sys
 from pathlib import Path
@@ -11,7 +12,7 @@ import pytest
 import torch
 
 ORIGINALS = {"01": "add2_jit", "02": "add2_setuptools", "03": "add2_cmake", "05": "kernel_ladder"}
-NUMBERS = ["01", "02", "03", "04", "05"]
+LARGE = ["04", "06", "07"]
 
 
 class Project:
@@ -58,7 +59,9 @@ def planted(plant):
         path.write_text(text)
 
 
-@pytest.mark.parametrize("number", NUMBERS)
+@pytest.mark.parametrize(
+    "number", [*ORIGINALS, *(pytest.param(n, marks=pytest.mark.slow) for n in LARGE)]
+)
 def test_passes_its_own_tests(project, number):
     copy = project(number)
     assert f"{copy.name}.pytest" in copy.run("ctest", "--test-dir", "build", "--output-on-failure")
@@ -84,10 +87,33 @@ for m in ({copy.name}, {ORIGINALS[number]}):
     assert first == second
 
 
-@pytest.mark.parametrize("number", NUMBERS)
+@pytest.mark.parametrize("number", [*ORIGINALS, *LARGE])
 def test_the_example_configures_alone(sh, root, tmp_path, number, no_toolkit):
     (example,) = root.glob(f"examples/{number}-*")
     assert "Generating done" in sh("cmake", "-S", example, "-B", tmp_path, **no_toolkit)
+
+
+@pytest.mark.slow
+def test_the_tensorflow_copy_needs_no_torch(ladder, sh, needs, root, tmp_path):
+    needs(str(python := root / ".venv-tf/bin/python"))
+    sh(python, "-c", "import torch", fails=True)
+    folder = tmp_path / "my project"
+    ladder("new", "mine", "--from", "08", "--op", "plus", "--into", folder)
+    path = os.pathsep.join([str(python.parent), str(Path(sys.executable).parent), os.defpath])
+    sh("cmake", "-S", ".", "-B", "build", "-DLADDER_GPU=NONE", cwd=folder, PATH=path)
+    sh("cmake", "--build", "build", cwd=folder, PATH=path)
+    assert "mine.pytest" in sh("ctest", "--test-dir", "build", "--output-on-failure", cwd=folder)
+    both = "import add2_tf, mine; print(float(add2_tf.add2(1.0, mine.plus(2.0, 4.0))))"
+    assert "7.0" in sh(python, "-c", both, PYTHONPATH=folder / "build/python")
+
+
+def test_the_top_level_skips_tensorflow_with_one_line(sh, root, tmp_path, no_toolkit):
+    if importlib.util.find_spec("tensorflow"):
+        pytest.skip("this Python has TensorFlow")
+    lines = sh("cmake", "-S", root, "-B", tmp_path, **no_toolkit).splitlines()
+    assert [line for line in lines if "TensorFlow" in line] == [
+        "-- No TensorFlow: skipping 08-tensorflow"
+    ]
 
 
 def test_errors_planted_in_the_optimizers_tails_are_found(project, planted):

@@ -9,9 +9,9 @@ from ladder_cli import build, new
 
 @pytest.mark.parametrize("example", build.examples(), ids=lambda path: path.name)
 def test_nothing_points_back(root, example):
-    files = new.render(example, "my_ops", "add2")
+    files = new.render(example, "my_ops", None)
     assert {"LICENSE", "README.md", "CMakeLists.txt", "common/CMakeLists.txt"} <= files.keys()
-    old = r"add2[_-](jit|setuptools|cmake)|kernel[_-]ladder|examples/|\./ladder\b|\.\./\.\."
+    old = r"add2[_-](jit|setuptools|cmake|tf)|kernel[_-]ladder|train[_-]digits|vgpu|(from |ops\.)mul_sum|examples/|\./ladder\b|\.\./\.\."
     for path, text in files.items():
         assert not re.search(rf"{old}|{example.name}|{re.escape(str(root))}", path + text), path
 

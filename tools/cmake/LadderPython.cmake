@@ -27,20 +27,38 @@ function(ladder_python_package folder)
   endforeach()
 endfunction()
 
-# Registers an example's tests: its benchmark, which checks results and needs only torch, and pytest
-# with the arguments in ARGN.
+# Registers an example's tests: its benchmark, which checks results and needs only the framework,
+# and pytest with the arguments in ARGN. One that is not for torch gives a LABEL and what it NEEDS.
 function(ladder_python_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 "" "" LABEL NEEDS)
+  if(NOT _LABEL)
+    set(_LABEL python)
+    set(_NEEDS pytest hypothesis rich)
+  endif()
   ladder_python_package("${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../ladder_kit")
   add_test(NAME ${name}.bench COMMAND ${LADDER_PYTHON} bench.py --quick
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
-  set_tests_properties(${name}.bench PROPERTIES LABELS python)
-  execute_process(COMMAND "${Python_EXECUTABLE}" -c "import pytest, hypothesis, rich"
-    RESULT_VARIABLE missing ERROR_QUIET)
+  set_tests_properties(${name}.bench PROPERTIES LABELS ${_LABEL})
+  execute_process(RESULT_VARIABLE missing COMMAND "${Python_EXECUTABLE}" -c
+    "import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1:])))" ${_NEEDS})
   if(missing)
-    message(STATUS "${name}: for all its tests, pip install pytest hypothesis rich")
+    list(JOIN _NEEDS " " packages)
+    message(STATUS "${name}: for all its tests, pip install ${packages}")
     return()
   endif()
-  add_test(NAME ${name}.pytest COMMAND ${LADDER_PYTHON} -m pytest -q ${ARGN}
+  add_test(NAME ${name}.pytest COMMAND ${LADDER_PYTHON} -m pytest -q ${_UNPARSED_ARGUMENTS}
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
-  set_tests_properties(${name}.pytest PROPERTIES LABELS python)
+  set_tests_properties(${name}.pytest PROPERTIES LABELS ${_LABEL})
+endfunction()
+
+# Puts a library that uses torch's C++ interface into the package in `folder`, as `_C.so`. That
+# interface changes with each release, so the release is noted beside it, for the import to check.
+function(ladder_torch_module target folder)
+  cmake_path(GET folder FILENAME package)
+  ladder_python_package("${folder}")
+  set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME _C SUFFIX .so
+    LIBRARY_OUTPUT_DIRECTORY "$<1:${LADDER_PYTHON_DIR}/${package}>")
+  set(note "import sys, torch; open(sys.argv[1], 'w').write(torch.__version__)")
+  add_custom_command(TARGET ${target} POST_BUILD VERBATIM
+    COMMAND "${Python_EXECUTABLE}" -c "${note}" "${LADDER_PYTHON_DIR}/${package}/built_for_torch.txt")
 endfunction()

@@ -7,11 +7,9 @@ from pathlib import Path
 
 from ladder_kit.rows import duration
 
-from . import build, results, rungs
+from . import against, build, results, rungs
 from .environment import Environment, prepare
-from .shell import Stop, must, print_table
-
-SUITES = {"add2": ("01", "02", "03"), "trainer": ("04",), "optim": ("05",)}
+from .shell import ROOT, Stop, must, print_table
 
 
 def main(args: argparse.Namespace) -> None:
@@ -19,33 +17,44 @@ def main(args: argparse.Namespace) -> None:
         raise Stop("--record keeps whole CPU runs only; GPU figures come from ./ladder gpu-check.")
     if args.out and args.out.is_dir():
         raise Stop(f"--out: {args.out} is a folder; name a file.")
-    environment = prepare(args.python, "build")
+    earlier = against.read(args.against) if args.against else None
+    suites = args.suites or list(results.SUITES)
+    if unknown := [suite for suite in suites if suite not in results.SUITES]:
+        raise Stop(f"there is no suite '{unknown[0]}'; choose from {', '.join(results.SUITES)}.")
+    groups = ["build", *["peers"] * ("optim" in suites and not args.quick)]
+    environment = prepare(args.python, *groups, tensorflow="tensorflow" in args.suites)
     build.build(environment)
     measured: dict[str, list[rungs.Json]] = {}
     table, failed = [], []
-    for suite in [args.suite] if args.suite else SUITES:
+    for suite in suites:
         arguments = ["--device", args.device, *["--quick"] * args.quick]
         arguments += ["--compile-all"] * (args.compile_all and suite == "optim")
-        runs = measured[suite] = []
-        for example in (e for e in build.examples() if e.name.startswith(SUITES[suite])):
-            result, data = rungs.script(environment, example / "bench.py", *arguments, echo=True)
+        for script in (ROOT / "examples" / name for name in results.SUITES[suite]):
+            own = build.environment_of(script.parent, environment)
+            if own is None or (script.parent == build.OWN_DEVICE and args.device != "cpu"):
+                print(f"Skipped {suite}: {'it is for the CPU' if own else 'no TensorFlow'}.")
+                continue
+            result, data = rungs.script(own, script, *arguments, echo=True)
             if not result.ok or data is None:
-                failed.append(example.name)
+                failed.append(script.parent.name)
                 continue
             if suite == "add2" and not args.quick:
-                data["build_seconds"] = _build_seconds(environment, example)
-            runs.append(data)
+                data["build_seconds"] = _build_seconds(environment, script.parent)
+            measured.setdefault(suite, []).append(data)
             table += [_cells(data, row) for row in data["rows"]]
 
     print_table(["Rung", "Row", "Time", "Speed-up", "Of the limit", "Target", "Build"], table)
     if failed:
         raise Stop(f"{', '.join(failed)} gave a wrong result or none, so nothing was written.")
     out = args.out or environment.build / "bench.json"
-    results.write(out, runs=[data for runs in measured.values() for data in runs])
+    everything = [data for runs in measured.values() for data in runs]
+    results.write(out, runs=everything)
     print(f"\nWrote {out}")
     if args.record:
         for suite, runs in measured.items():
-            results.write(results.RECORDED / f"{suite}.json", runs=runs)
+            results.write(results.RECORDED / f"{suite}.json", suite, runs=runs)
+    if earlier:
+        against.report(earlier, against.leads(everything))
 
 
 def _cells(data: rungs.Json, row: rungs.Json) -> list[str]:

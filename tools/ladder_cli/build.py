@@ -7,10 +7,17 @@ from .environment import Environment
 from .shell import ROOT, Command, must
 
 JOBS = str(os.cpu_count() or 2)
+TENSORFLOW = ROOT / "examples/08-tensorflow"
+OWN_DEVICE = ROOT / "examples/07-custom-device"  # nothing of it runs on a GPU
 
 
 def examples() -> list[Path]:
     return sorted(path.parent for path in ROOT.glob("examples/*/CMakeLists.txt"))
+
+
+def environment_of(example: Path, environment: Environment) -> Environment | None:
+    """Return where an example's scripts run, or None if it is not built."""
+    return environment.for_tensorflow() if example == TENSORFLOW else environment
 
 
 def commands(environment: Environment, *options: str) -> tuple[Command, Command]:
@@ -34,7 +41,9 @@ def commands(environment: Environment, *options: str) -> tuple[Command, Command]
 
 def build(environment: Environment, *, for_tests: bool = False) -> None:
     on = "ON" if for_tests else "OFF"
-    configure, make = commands(environment, f"-DLADDER_TESTS={on}", f"-DLADDER_FETCH_GTEST={on}")
+    options = [f"-DLADDER_TESTS={on}", f"-DLADDER_FETCH_GTEST={on}"]
+    options.append(f"-DLADDER_TF_PYTHON={(environment.for_tensorflow() or environment).python}")
+    configure, make = commands(environment, *options)
     must("Configuring", configure, environment.variables())
     must("Building (some minutes, the first time)", make, environment.variables())
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from .shell import ROOT, Stop, answer, must
 
 VENV_PYTHON = ROOT / ".venv/bin/python"
+_TF_PYTHON = ROOT / ".venv-tf/bin/python"
 NO_HEADERS = "Python's C headers are missing; install them (Debian: apt install python3-dev)."
 _REQUIREMENTS = ROOT / "tools/requirements"
 
@@ -18,8 +19,10 @@ _REQUIREMENTS = ROOT / "tools/requirements"
 _NEEDS = {
     "build": ("torch rich setuptools", "cmake ninja"),
     "test": ("pytest hypothesis", ""),
+    "clients": ("", ""),  # these two are optional
+    "peers": ("", ""),
     "lint": ("mypy", "clang-format clang-tidy ruff"),
-    "docs": ("sphinx breathe furo matplotlib myst_parser sphinx_copybutton", ""),
+    "docs": ("sphinx breathe furo matplotlib myst_parser sphinx_copybutton sphinx_design", ""),
 }
 
 
@@ -43,6 +46,20 @@ class Environment:
         """Return what a line of Python prints here, or None if it fails."""
         return answer([self.python, "-c", code], self.variables())
 
+    def has(self, module: str) -> bool:
+        return (
+            self.ask(f"import importlib.util as u; print(bool(u.find_spec({module!r})))") == "True"
+        )
+
+    def for_tensorflow(self) -> "Environment | None":
+        """Return the environment of rung 08, which shares this one's build tree."""
+        if self.has("tensorflow"):
+            return self
+        is_ready = (
+            self.python.parent == VENV_PYTHON.parent and _stamp(_TF_PYTHON, "tensorflow").exists()
+        )
+        return Environment(_TF_PYTHON, self.build) if is_ready else None
+
     def has_gpu(self) -> bool:
         return self.ask("import torch; print(torch.cuda.is_available())") == "True"
 
@@ -63,11 +80,21 @@ def existing(python: str | Path) -> Environment:
     return Environment(path, ROOT / "build" / f"env-{_digest(str(path.parent))}")
 
 
-def prepare(python: str | None, *groups: str) -> Environment:
-    """Return an environment with these groups of requirements. Only .venv is installed into."""
+def prepare(python: str | None, *groups: str, tensorflow: bool = False) -> Environment:
+    """Return an environment with these groups of requirements. Only .venv is installed into.
+
+    With ``tensorflow``, .venv-tf is made beside it.
+    """
     if "build" in groups:
         require_compiler()
-    environment = existing(python) if python else _venv(groups)
+    if not python:
+        _install(VENV_PYTHON, groups)
+    environment = existing(python or VENV_PYTHON)
+    if not python:
+        _add_modules(environment)
+        if tensorflow:
+            _install(_TF_PYTHON, ("tensorflow",))
+            _add_modules(Environment(_TF_PYTHON, environment.build))
     modules, programs = (" ".join(_NEEDS[g][i] for g in groups).split() for i in (0, 1))
     code = f"import importlib.util as u; print(*[m for m in {modules} if not u.find_spec(m)])"
     missing = (environment.ask(code) or "").split()
@@ -100,29 +127,35 @@ def has_python_headers(environment: Environment) -> bool:
     return Path(folder or "", "Python.h").exists()
 
 
-def _venv(groups: tuple[str, ...]) -> Environment:
-    if answer([VENV_PYTHON, "-m", "pip", "--version"]) is None:
+def _install(python: Path, groups: tuple[str, ...]) -> None:
+    """Make the virtual environment of ``python`` if need be, and install these requirements."""
+    venv = python.parent.parent
+    if answer([python, "-m", "pip", "--version"]) is None:
         if answer([sys.executable, "-c", "import ensurepip"]) is None:
             raise Stop(
                 "Python's venv module is missing; install it (Debian: apt install python3-venv)."
             )
-        must("Making .venv", [sys.executable, "-m", "venv", ROOT / ".venv"])
-        if not VENV_PYTHON.exists():
-            raise Stop(".venv is damaged; delete it and run this again.")
+        must(f"Making {venv.name}", [sys.executable, "-m", "venv", venv])
+        if not python.exists():
+            raise Stop(f"{venv.name} is damaged; delete it and run this again.")
     constraints = _REQUIREMENTS / "constraints.txt"
     for group in groups:
-        wanted = _REQUIREMENTS / f"{group}.txt"
-        stamp = ROOT / f".venv/ladder-{group}.stamp"
+        wanted, stamp = _REQUIREMENTS / f"{group}.txt", _stamp(python, group)
         digest = _digest(wanted.read_text() + constraints.read_text())
         if not stamp.exists() or stamp.read_text() != digest:
             size = " (torch is a download of some gigabytes)" if group == "build" else ""
-            install = [VENV_PYTHON, "-m", "pip", "install", "-r", wanted, "-c", constraints]
+            install = [python, "-m", "pip", "install", "-r", wanted, "-c", constraints]
             must(f"Installing the {group} requirements{size}", [str(part) for part in install])
             stamp.write_text(digest)
-    environment = existing(VENV_PYTHON)
+
+
+def _stamp(python: Path, group: str) -> Path:
+    return python.parent.parent / f"ladder-{group}.stamp"
+
+
+def _add_modules(environment: Environment) -> None:
     packages = environment.ask("import sysconfig; print(sysconfig.get_path('purelib'))")
     Path(packages or "", "kernel-ladder-build.pth").write_text(f"{environment.build / 'python'}\n")
-    return environment
 
 
 def _digest(text: str) -> str:

@@ -14,10 +14,13 @@ from .shell import Command, Result, Stop, answer, print_table, run
 
 _MINUTES = 9.5
 # The most seconds of those that a part may take, so that one that hangs leaves time for the others.
-PARTS = {"build": 240, "tests": 270, "bench": 120, "sanitizer": 180}
+PARTS = {"build": 240, "tests": 270, "bench": 150, "sanitizer": 180}
 _SUITES = ["examples", "tests/test_add2_contract.py"]
 # compute-sanitizer is slow, so it gets the tests that reach each kernel's edges.
-_SANITIZED = "launch_table or million or (across_blocks and 257)"
+_SANITIZED = (
+    "launch_table or a_million or (across_blocks and 257) or resumes_bit or the_cpus_bits"
+    " or any_dimensions"
+)
 _CARD = (
     "import json, torch; print(json.dumps({'torch': torch.__version__, 'cuda': torch.version.cuda,"
     "'gpus': [torch.cuda.get_device_name(i) for i in range(torch.cuda.device_count())]}))"
@@ -88,7 +91,12 @@ class Check:
 
     def bench(self) -> bool:
         passed = True
-        for example in reversed(build.examples()):  # the optimizers matter most
+        for example in sorted(build.examples(), key=lambda e: "optim" not in e.name):  # those first
+            if example == build.OWN_DEVICE:
+                continue
+            if example == build.TENSORFLOW and not self.environment.has("tensorflow"):
+                self.report["not_run"].append(f"{example.name} (this Python has no TensorFlow)")
+                continue
             result, data = rungs.script(
                 self.environment,
                 example / "bench.py",

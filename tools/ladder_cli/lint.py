@@ -16,7 +16,11 @@ _UNITS = {
 
 
 def _sources(*suffixes: str) -> list[Path]:
-    found = (p for top in ("common", "examples", "tests", "tools") for p in (ROOT / top).rglob("*"))
+    found = (
+        p
+        for top in ("common", "examples", "exercises", "tests", "tools")
+        for p in (ROOT / top).rglob("*")
+    )
     return sorted(
         p for p in found if p.suffix in suffixes and "build" not in p.relative_to(ROOT).parts
     )
@@ -36,6 +40,7 @@ def style(environment: Environment) -> bool:
         [
             ROOT / "tools",
             ROOT / "docs",
+            ROOT / "exercises/solutions",
             *ROOT.glob("examples/*/python/*"),
             *ROOT.glob("examples/*/add2_jit"),
         ]
@@ -55,7 +60,8 @@ def tidy(environment: Environment, skipped: list[str]) -> bool:
     cuda_home, *includes = (folders or "").splitlines()
     includes += map(str, environment.build.glob("_deps/googletest-src/googletest/include"))
     flags = ["-xc++", "-std=c++20", "-Wall", "-Wextra", "-Icommon/include", "-Icommon/src"]
-    flags += ["-DLADDER_WITH_SIM", "-DTORCH_EXTENSION_NAME=linted", "-DWITH_ZLIB"]
+    flags += ["-Iexercises/solutions"]
+    flags += ["-DLADDER_WITH_SIM", "-DTORCH_EXTENSION_NAME=linted", "-DWITH_ZLIB", "-DWITH_BLAS"]
     files = _sources(".cpp")
     if build.has_cuda_kernels(environment) and Path(cuda_home, "include/cuda_runtime.h").exists():
         includes.append(f"{cuda_home}/include")
@@ -63,7 +69,25 @@ def tidy(environment: Environment, skipped: list[str]) -> bool:
         files += ROOT.glob("examples/*/csrc/*.cu")
     else:
         skipped.append("clang-tidy on the CUDA glue: no CUDA toolkit")
-    jobs = [(file, [f"-I{file.parent.parent / 'csrc'}"]) for file in files]
+    own_flags: dict[Path, list[str]] = {}
+    if tensorflow := environment.for_tensorflow():
+        folder = tensorflow.ask(
+            "import importlib.util as u; print(u.find_spec('tensorflow').origin)"
+        )
+        own_flags[build.TENSORFLOW] = [
+            f"-isystem{Path(folder or '').with_name('include')}",
+            "-std=c++17",
+        ]
+    else:
+        skipped.append("clang-tidy on the TensorFlow op: no TensorFlow")
+        files = [file for file in files if build.TENSORFLOW not in file.parents]
+    if not Path("/usr/include/benchmark").exists():
+        skipped.append("clang-tidy on the C++ benchmark: no Google Benchmark")
+        files = [file for file in files if file.name != "bench.cpp"]
+    jobs = [
+        (file, [f"-I{file.parent.parent / 'csrc'}", *own_flags.get(file.parent.parent, [])])
+        for file in files
+    ]
     if not all(map(environment.which, ("aarch64-linux-gnu-g++", "x86_64-linux-gnu-g++"))):
         skipped.append("clang-tidy on the SIMD units: needs g++ for both x86-64 and aarch64")
     else:  # one source is enough to reach every instruction set's header
@@ -73,7 +97,7 @@ def tidy(environment: Environment, skipped: list[str]) -> bool:
 
     def check(job: tuple[Path, list[str]]) -> bool:
         file, own = job
-        command = ["clang-tidy", "--quiet", str(file), "--", *flags, *own]
+        command = ["clang-tidy", "--quiet", str(file), "--", *own, *flags, *own]
         done = subprocess.run(
             command,
             cwd=ROOT,

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from . import bench, docs, doctor, gpu_check, new, test, tour
+from . import bench, docs, doctor, exercise, gpu_check, new, results, test, tour
 from .shell import Stop
 
 
@@ -24,22 +24,27 @@ def _parser() -> argparse.ArgumentParser:
         made.set_defaults(main=module.main)
         return made
 
-    command(tour)
+    command(tour).add_argument("--all", action="store_true", help="also TensorFlow, in .venv-tf")
 
     add = command(test).add_argument
     add("--full", action="store_true", help="also the installs and other slow checks")
     add("--only", nargs="+", choices=test.STEPS, help="just these steps")
 
     add = command(bench).add_argument
-    add("suite", nargs="?", choices=bench.SUITES, help="default: all")
+    add("suites", nargs="*", metavar="SUITE", help=f"{', '.join(results.SUITES)} (default: all)")
     add("--device", default="cpu", choices=["cpu", "cuda"])
     add("--quick", action="store_true", help="fewer rows, peers and rounds")
     add("--compile-all", action="store_true", help="time torch.compile on every row (slow)")
     add("--out", type=Path, metavar="FILE", help="default: build/bench.json")
     add("--record", action="store_true", help="also replace the figures that the guide shows")
+    add("--against", type=Path, metavar="FILE", help="name the rows that are worse than in it")
 
     command(docs)
     command(doctor)
+
+    add = command(exercise).add_argument
+    add("name", nargs="?", metavar="NAME", help="default: list them")
+    add("--solution", action="store_true", help="test our solution instead of your file")
 
     add = command(gpu_check).add_argument
     add("--out", type=Path, metavar="DIR", help="default: build/gpu-check/report")
@@ -51,7 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     add("name", metavar="NAME", help="of the package and its operator namespace")
     add("--from", dest="source", required=True, metavar="NN", help="the example, such as 03")
     add("--into", type=Path, required=True, metavar="DIR", help="a new or empty folder")
-    add("--op", help="what to call the operator instead of add2")
+    add("--op", help="what to call the operator instead of add2 or mul_sum")
     return parser
 
 

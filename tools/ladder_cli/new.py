@@ -18,6 +18,7 @@ _LITTER = re.compile(r"build|dist|__pycache__|\..*_cache|\.hypothesis|.*\.(egg-i
 _TAKEN = re.compile(
     r"all|aten|bench|build|c10|clean|cmake|common|csrc|help|hypothesis|install|ladder(_.*)?|model"
     r"|numpy|prim|prims|pytest|python|rich|setup|setuptools|tests?|torch|train"
+    r"|backend|cpu|cuda|digits|download|inductor|keras|matmul|meta|mps|precision|tensorflow|xla|xpu"
 )
 _CPP_KEYWORDS = re.compile(
     r"auto|bool|case|catch|char|const|default|delete|do|double|enum|export|extern|float|friend|goto"
@@ -33,18 +34,54 @@ class _Kind(NamedTuple):
     use: str = "`pip install .` installs it."
     framework: str = "torch 2.11 or later"
     packages: str = "torch ninja pytest hypothesis rich"
-    renames: tuple[tuple[str, str], ...] = ()
+    op: str | None = "add2"  # its one operator, which --op renames
+    renames: tuple[tuple[str, str], ...] = ()  # with {name}, or {Name} in CamelCase
 
 
+_IN_BUILD_TREE = "With `build/python` on `PYTHONPATH`, `import {name}` loads it."
 _KINDS = {
     "01": _Kind(use="`import {name}` compiles it."),
     "04": _Kind(
         "A C++ trainer whose step is one CUDA graph.",
         "The program is in `build/bin`; try its `--help`.",
-        renames=(("from kernel_ladder import optim\n", "from torch import optim\n"),
-                 ('    pytest.importorskip("kernel_ladder", reason="built only from the top")\n', "")),
+        op=None,
+        renames=(
+            ("from kernel_ladder import optim\n", "from torch import optim\n"),
+            ('    pytest.importorskip("kernel_ladder", reason="built only from the top")\n', ""),
+        ),
     ),
-    "05": _Kind("Fused PyTorch optimizers."),
+    "05": _Kind("Fused PyTorch optimizers.", op=None),
+    "06": _Kind(
+        use=_IN_BUILD_TREE,
+        op="mul_sum",
+        # Its package has the name of its function, so say where the package is meant.
+        renames=tuple(
+            (place.format("mul_sum"), place.format("{name}"))
+            for place in (
+                "from {}",
+                "python/{}",
+                "ops.{}.",
+                "project({}",
+                "{}_C",
+                "{}::",
+                "({}, m)",
+                "({}, Autograd",
+            )
+        ),
+    ),
+    "07": _Kind(
+        "The PyTorch device `{name}`, with a matmul.",
+        _IN_BUILD_TREE + " A process can have one added device.",
+        packages="torch ninja pytest hypothesis rich scipy-openblas32",
+        op=None,
+    ),
+    "08": _Kind(
+        "The TensorFlow op `{op}`.",
+        _IN_BUILD_TREE,
+        "TensorFlow",
+        "tensorflow pytest",
+        renames=(("Add2Tf", "{Name}Op"),),  # TensorFlow's ops have no namespace
+    ),
 }
 
 _README = """\
@@ -78,12 +115,12 @@ def main(args: argparse.Namespace) -> None:
     _check_name("NAME", args.name, is_module=True)
     if args.op:
         _check_name("--op", args.op, is_module=False)
-        if not _is_add2(example):
+        if not _kind(example).op:
             raise Stop(f"--op: {example.name} has no single operator to rename; leave --op out.")
     if into.exists() and (not into.is_dir() or any(into.iterdir())):
         raise Stop(f"--into: {into} is not an empty folder; name a new one.")
 
-    files = render(example, args.name, args.op or "add2")
+    files = render(example, args.name, args.op)
     first_made = next((p for p in reversed([into, *into.parents]) if not p.exists()), None)
     try:
         for path, text in files.items():
@@ -98,15 +135,16 @@ def main(args: argparse.Namespace) -> None:
     print(f"Made {args.name} in {into}. Its README.md says how to build it.")
 
 
-def render(example: Path, name: str, op: str) -> dict[str, str]:
+def render(example: Path, name: str, op: str | None) -> dict[str, str]:
     """Return the project's files by their paths."""
-    package, kind = _package(example), _KINDS.get(example.name[:2], _Kind())
+    package, kind = _package(example), _kind(example)
+    op = op or kind.op or ""
     files = _read(example, "") | _read(ROOT / "common", "common/")
     files |= _read(ROOT / "tools/cmake", "cmake/") | _read(ROOT / "tools/ladder_kit", "ladder_kit/")
     for shared in (".clang-format", ".gitignore", "LICENSE", "pytest.ini"):
-        files[shared] = (ROOT / shared).read_text(encoding="utf-8")
+        files.setdefault(shared, (ROOT / shared).read_text(encoding="utf-8"))
     files["pytest.ini"] = files["pytest.ini"].replace("= tools", "= .").replace(" examples", "")
-    if _is_add2(example):
+    if _CONTRACT in files["CMakeLists.txt"]:
         files[_CONTRACT] = _contract_for(package)
         files["CMakeLists.txt"] = re.sub(
             rf" \.\./\.\./{_CONTRACT} -k \"\w+\"", "", files["CMakeLists.txt"]
@@ -118,15 +156,14 @@ def render(example: Path, name: str, op: str) -> dict[str, str]:
 
     # One pass, so that no replacement is made inside another's result.
     renames = {
-        **dict(kind.renames),
+        **{old: new.format(name=name, Name=_camel_case(name)) for old, new in kind.renames},
         f"examples/{example.name}": ".",
         "../../tools/": "",
         "../../common": "common",
         example.name: name,
         package: name,
-        package.replace("_", "-"): name.replace("_", "-"),
-        "add2": op,
-        "Add2": op.title().replace("_", ""),
+        package.replace("_", "-"): name.replace("_", "-") if "_" in package else name,
+        **({kind.op: op, _camel_case(kind.op): _camel_case(op)} if kind.op else {}),
     }
     pattern = re.compile("|".join(map(re.escape, renames)))
 
@@ -136,7 +173,7 @@ def render(example: Path, name: str, op: str) -> dict[str, str]:
     files = {renamed(path): renamed(text) for path, text in files.items()}
     files["README.md"] = _README.format(
         name=name,
-        summary=kind.summary.format(op=op),
+        summary=kind.summary.format(op=op, name=name),
         framework=kind.framework,
         packages=kind.packages,
         use=kind.use.format(name=name),
@@ -171,8 +208,12 @@ def _package(example: Path) -> str:
     return text.partition("\nproject(")[2].split()[0]
 
 
-def _is_add2(example: Path) -> bool:
-    return _package(example).startswith("add2")
+def _kind(example: Path) -> _Kind:
+    return _KINDS.get(example.name[:2], _Kind())
+
+
+def _camel_case(name: str) -> str:
+    return name.title().replace("_", "")
 
 
 def _read(folder: Path, prefix: str) -> dict[str, str]:

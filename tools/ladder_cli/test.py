@@ -4,6 +4,7 @@ import argparse
 import os
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from . import build, docs, lint
 from .environment import prepare
@@ -15,13 +16,17 @@ STEPS = ("style", "tidy", "ctest", "docs", "gpu-sim", "pytest")
 def main(args: argparse.Namespace) -> None:
     wanted = args.only or STEPS
     groups = ["build", "test"] + ["lint"] * bool({"style", "tidy"} & set(wanted))
-    groups += ["docs"] * bool({"style", "docs"} & set(wanted))  # mypy reads the guide's Python too
-    environment = prepare(args.python, *groups)
+    groups += ["docs"] * bool({"style", "docs", "pytest"} & set(wanted))  # they all read the guide
+    groups += ["clients"] * args.full
+    environment = prepare(args.python, *groups, tensorflow=bool({"tidy", "ctest"} & set(wanted)))
     build.build(environment, for_tests=True)
     skipped: list[str] = []
 
     def passes(title: str, command: Command, **variables: str) -> bool:
-        return run(title, command, environment.variables(**variables), echo=True).ok
+        # Idle OpenMP threads would spin on the cores that the other tests need.
+        return run(
+            title, command, environment.variables(OMP_WAIT_POLICY="PASSIVE", **variables), echo=True
+        ).ok
 
     def guide() -> bool:
         if environment.which("doxygen"):
@@ -29,7 +34,11 @@ def main(args: argparse.Namespace) -> None:
         skipped.append(f"the guide: {docs.NO_DOXYGEN}")
         return True
 
-    pytest: Command = [environment.python, "-m", "pytest", "-q"]
+    if "ctest" in wanted and not environment.for_tensorflow():
+        skipped.append(f"{build.TENSORFLOW.name}: this Python has no TensorFlow")
+    pytest: list[str | Path] = [environment.python, "-m", "pytest", "-q"]
+    if environment.has("xdist"):  # a file's tests share their builds, so each stays in one process
+        pytest += ["--numprocesses", str(min(4, int(build.JOBS))), "--dist", "loadfile"]
     # CTest can run the examples' pytest suites too, but one pytest run for all is quicker.
     ctest: Command = [
         "ctest",
@@ -46,7 +55,7 @@ def main(args: argparse.Namespace) -> None:
         "ctest": lambda: passes("CTest", ctest),
         "docs": guide,
         "gpu-sim": lambda: passes("pytest on gpu-sim", on_sim, LADDER_BACKEND="gpu-sim"),
-        "pytest": lambda: passes("pytest", [*pytest, "-rfEs", *["--full"] * args.full]),
+        "pytest": lambda: passes("pytest", [*pytest, "-rfE", *["--full"] * args.full]),
     }
     rows = []
     for name in wanted:

@@ -11,19 +11,29 @@ OPTIMIZERS = ROOT / "examples/05-fused-optim"
 
 
 def main(args: argparse.Namespace) -> None:
-    environment = prepare(args.python, "build")
+    environment = prepare(args.python, "build", tensorflow=args.all)
     build.build(environment)
     has_gpu, has_kernels = environment.has_gpu(), build.has_cuda_kernels(environment)
+
+    tensorflow = args.all and environment.for_tensorflow() is not None
 
     rows = []
     for device in ["cpu", "cuda"] if has_gpu and has_kernels else ["cpu"]:
         for example in build.examples():
-            rows += _bench(environment, example, device)
+            # TensorFlow needs CUDA libraries of its own, so the tour keeps it on the CPU.
+            if example in (build.OWN_DEVICE, build.TENSORFLOW) and device != "cpu":
+                continue
+            if example != build.TENSORFLOW or tensorflow:
+                own = build.environment_of(example, environment) or environment
+                rows += _bench(own, example, device)
         rows.append(_train(environment, device))
     rows.append(_simulate(environment))
     print_table(["Rung", "What", "Back end", "Correct", "Speed-up"], rows)
 
     print()
+    if not tensorflow:
+        why = "this Python has no TensorFlow" if args.all else "it installs TensorFlow; pass --all"
+        print(f"Skipped: {build.TENSORFLOW.name}, because {why}.")
     if not has_kernels:
         print("Skipped: compiling the CUDA kernels, because there is no nvcc 12 or later on PATH.")
     if not has_gpu:

@@ -1,4 +1,5 @@
-// The limit that a kernel is measured against: the same bytes read and written, and no math.
+// The limit that a kernel is measured against: the same bytes read and written and no math, or the
+// same math and no bytes.
 #include <cstdint>
 
 namespace {
@@ -68,7 +69,36 @@ void touch_part(const Arrays& a, std::int64_t at, std::int64_t end, std::uint64_
   touch<1, 0>(a, at, end, zero);
 }
 
+// Twelve independent chains of multiply-adds in registers: enough to fill every unit.
+template <int kBytes>
+[[gnu::always_inline]] inline void multiply_add(std::int64_t flops) {
+  typedef float Floats __attribute__((vector_size(kBytes)));  // NOLINT(modernize-use-using)
+  Floats sums[12], factor = Floats{} + 1 / static_cast<float>(flops);
+  for (int n = 0; n < 12; ++n) sums[n] = factor * static_cast<float>(n);
+  for (; flops > 0; flops -= 12 * 2 * kBytes / 4) {
+    for (Floats& sum : sums) sum = sum * factor + factor;
+  }
+  for (const Floats& sum : sums) factor += sum;
+  for (int lane = 0; lane < kBytes / 4; ++lane) {
+    if (factor[lane] < 0) __builtin_trap();  // so the sums have a use
+  }
+}
+
+#if defined(__x86_64__)
+[[gnu::target("avx512f")]] void on_avx512(std::int64_t flops) { multiply_add<64>(flops); }
+[[gnu::target("avx2,fma")]] void on_avx2(std::int64_t flops) { multiply_add<32>(flops); }
+#endif
+
 }  // namespace
+
+// A task for torch_parallel_for: so many float32 operations, and no memory.
+extern "C" void compute_range(std::int64_t begin, std::int64_t end, void* /*context*/) {
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx512f")) return on_avx512(end - begin);
+  if (__builtin_cpu_supports("avx2")) return on_avx2(end - begin);
+#endif
+  multiply_add<16>(end - begin);
+}
 
 // A task for torch_parallel_for, over the bytes of all sets laid end to end.
 extern "C" void touch_range(std::int64_t begin, std::int64_t end, void* context) {

@@ -50,11 +50,21 @@ def limit_of(traffic: list[Traffic]) -> Call:
         fields.append(t.first().nbytes)
     sets = (ctypes.c_int64 * len(fields))(*fields)
     work = (ctypes.c_int64 * 3)(ctypes.addressof(sets), len(traffic), 0)
-    parallel_for = ctypes.CDLL(torch._C.__file__).torch_parallel_for
-    span = [ctypes.c_int64(n) for n in (0, sum(t.first().nbytes for t in traffic), 1 << 17)]
-    call = functools.partial(parallel_for, *span, _library().touch_range, work)
+    call = _on_torch_threads(sum(t.first().nbytes for t in traffic), _library().touch_range, work)
     call.__dict__["keeps_alive"] = sets, traffic
     return call
+
+
+def peak_of(flops: int) -> Call:
+    """Return a call that does so many float32 operations, in registers."""
+    return _on_torch_threads(flops, _library().compute_range, None)
+
+
+def _on_torch_threads(size: int, task: object, context: object) -> Call:
+    span = [ctypes.c_int64(n) for n in (0, size, 1 << 17)]
+    return functools.partial(
+        ctypes.CDLL(torch._C.__file__).torch_parallel_for, *span, task, context
+    )
 
 
 @functools.cache
@@ -62,6 +72,6 @@ def _library() -> ctypes.CDLL:
     source = Path(__file__).resolve().with_suffix(".cpp")
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, "limit.so")
-        flags = ["-std=c++20", "-O3", "-shared", "-fPIC"]
+        flags = ["-std=c++20", "-O3", "-ffp-contract=fast", "-shared", "-fPIC"]
         subprocess.run([os.environ.get("CXX", "c++"), *flags, source, "-o", library], check=True)
         return ctypes.CDLL(str(library))

@@ -2,6 +2,8 @@
 
 import argparse
 import functools
+import os
+import platform
 from collections.abc import Callable, Iterable
 
 import torch
@@ -37,13 +39,14 @@ def measure(
     peers: dict[str, Call],
     traffic: list[Traffic],
     args: argparse.Namespace,
+    rounds: int | None = None,
 ) -> Row:
     """Check our result, and if it is right, time it. The first of ``peers`` is the one to beat."""
     wait = functools.partial(torch.cuda.synchronize, args.device) if on_gpu(args) else None
 
     def time() -> dict[str, list[float]]:
         limit = {"limit": limit_of(traffic)} if traffic else {}
-        return race({"ours": ours, **peers, **limit}, rows.rounds(args), wait)
+        return race({"ours": ours, **peers, **limit}, rounds or rows.rounds(args), wait)
 
     row = rows.measure(name, torch.get_num_threads(), check, time)
     return row | ({"bytes": sum(t.bytes_moved() for t in traffic)} if traffic else {})
@@ -53,6 +56,19 @@ def finish(rung: str, backend: str, done: Iterable[Row], args: argparse.Namespac
     """Print the rows as they come, write the JSON, and exit with 1 if a result was wrong."""
     hardware = torch.cuda.get_device_name(args.device) if on_gpu(args) else rows.processor()
     rows.finish(done, args, rung=rung, backend=backend, hardware=hardware, torch=torch.__version__)
+
+
+def backend_of(args: argparse.Namespace) -> str:
+    """Name the back end of common/'s vector kernels, which torch chooses by the same rule."""
+    widest = torch.backends.cpu.get_cpu_capability().lower()
+    usual = (
+        widest
+        if widest.startswith("avx")
+        else "neon"
+        if platform.machine() in ("aarch64", "arm64")
+        else "scalar"
+    )
+    return "cuda" if on_gpu(args) else os.environ.get("LADDER_BACKEND") or usual
 
 
 def on_gpu(args: argparse.Namespace) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 Call = Callable[[], object]
 
 _SAMPLE_SECONDS = 0.01
+_SLOW_SECONDS = 0.2
 
 
 def race(calls: dict[str, Call], rounds: int, wait: Call | None = None) -> dict[str, list[float]]:
@@ -27,6 +28,8 @@ def race(calls: dict[str, Call], rounds: int, wait: Call | None = None) -> dict[
             wait()
             repeats += 1
         start = time.perf_counter()
+        if repeats == 1 and start - warm > _SLOW_SECONDS:  # so long a call does its own warming up
+            return start - warm + _SAMPLE_SECONDS
         for _ in range(repeats):
             call()
         wait()

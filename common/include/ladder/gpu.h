@@ -63,7 +63,8 @@ __device__ T shuffle_down(T value, unsigned distance) {
 #endif
 }
 
-/// The `value` of the lane whose number is the caller's with `bits` flipped. All lanes must call it.
+/// The `value` of the lane whose number is the caller's with `bits` flipped. All lanes must call
+/// it.
 template <class T>
 __device__ T shuffle_xor(T value, int bits) {
 #if defined(__HIP__)

@@ -58,12 +58,12 @@ inline constexpr int kMaxStates = 3;
 /// SGD does not dampen a parameter's first gradient, and knows it from `step`. Without dampening,
 /// a velocity of zeros has the same effect.
 struct Slot {
-  void* param = nullptr;         ///< The weights.
-  void* grad = nullptr;          ///< Written only under Options::grad_scale.
-  void* state[kMaxStates] = {};  ///< See the table.
-  float* step = nullptr;         ///< Whole steps taken so far; a step adds one.
-  std::int64_t size = 0;         ///< Elements in each array.
-  void* low_bits = nullptr;      ///< See Batch::extra_weight_bits. Zeros, at the start.
+  void* param = nullptr;           ///< The weights.
+  void* grad = nullptr;            ///< Written only under Options::grad_scale.
+  void* state[kMaxStates] = {};    ///< See the table.
+  float* step = nullptr;           ///< Whole steps taken so far; a step adds one.
+  std::int64_t size = 0;           ///< Elements in each array.
+  void* low_bits = nullptr;        ///< See Batch::extra_weight_bits. Zeros, at the start.
   float* scales[kMaxStates] = {};  ///< Of int8 `state`, which also needs `step`; see PackedState.
 };
 
@@ -76,8 +76,8 @@ struct Batch {
   int extra_weight_bits = 0;    ///< 8 or 16 if they are SplitWeights.
 };
 
-/// Whether a step can pair these dtypes. float64 has float64 state, and the others float32, bfloat16
-/// or int8. None has float16 state, in which a squared gradient underflows.
+/// Whether a step can pair these dtypes. float64 has float64 state, and the others float32,
+/// bfloat16 or int8. None has float16 state, in which a squared gradient underflows.
 bool has_kernel(Dtype dtype, Dtype state_dtype);
 
 /// Steps parameters in host memory, all in one parallel region.

@@ -69,7 +69,7 @@ struct Roots {
   template <class V>
   LADDER_INLINE static V code_of(V r, float peak, float dither) {
     const V code = r * V(kMost / (peak < 1e-30F ? 1e-30F : peak)) + V(dither);
-    if (!kSquares) return larger(code, V(-kMost));  // that is for NaN
+    if (!kSquares) return larger(code, V(-kMost));                // that is for NaN
     return larger(code, smaller(r * V(1e30F), V(1))) + V(kZero);  // only 0 becomes 0
   }
 

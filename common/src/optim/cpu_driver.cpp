@@ -59,7 +59,8 @@ void step_cpu(std::span<const Batch> batches, const ParallelFor& parallel_for, B
     }
     line.push_back({&batch, std::move(starts)});
   }
-  const Unit unit = with_unit(backend, []<Backend kUnit>() { return &detail::update_stretch<kUnit>; });
+  const Unit unit =
+      with_unit(backend, []<Backend kUnit>() { return &detail::update_stretch<kUnit>; });
   parallel_for(chunks, kGrain, [&](std::int64_t begin, std::int64_t end) {
     for (const Placed& placed : line) update_chunks(unit, placed, begin, end);
   });

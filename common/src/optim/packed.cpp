@@ -20,7 +20,8 @@ void for_blocks(std::int64_t size, const F& f) {
 // Calls `f(visible, low_bits)` with pointers of the right types.
 template <class F>
 void with_arrays(const SplitWeights& w, const F& f) {
-  if ((w.dtype != Dtype::kBFloat16 && w.dtype != Dtype::kFloat16) || (w.bits != 8 && w.bits != 16)) {
+  if ((w.dtype != Dtype::kBFloat16 && w.dtype != Dtype::kFloat16) ||
+      (w.bits != 8 && w.bits != 16)) {
     throw std::invalid_argument("SplitWeights: dtype must have 16 bits, and bits must be 8 or 16");
   }
   const auto with_low = [&](auto* visible) {

@@ -99,8 +99,10 @@ struct Packed {
     P* visible = static_cast<P*>(slot.param) + at;
     if constexpr (sizeof(P) == 2) {
       const int bits = format.extra_weight_bits;
-      if (bits == 8) return load_split(io, visible, static_cast<std::int8_t*>(slot.low_bits) + at, tile);
-      if (bits == 16) return load_split(io, visible, static_cast<std::int16_t*>(slot.low_bits) + at, tile);
+      if (bits == 8)
+        return load_split(io, visible, static_cast<std::int8_t*>(slot.low_bits) + at, tile);
+      if (bits == 16)
+        return load_split(io, visible, static_cast<std::int16_t*>(slot.low_bits) + at, tile);
     }
     io.load(visible, tile);
   }
@@ -110,8 +112,10 @@ struct Packed {
     P* visible = static_cast<P*>(slot.param) + at;
     if constexpr (sizeof(P) == 2) {
       const int bits = format.extra_weight_bits;
-      if (bits == 8) return store_split(io, visible, static_cast<std::int8_t*>(slot.low_bits) + at, tile);
-      if (bits == 16) return store_split(io, visible, static_cast<std::int16_t*>(slot.low_bits) + at, tile);
+      if (bits == 8)
+        return store_split(io, visible, static_cast<std::int8_t*>(slot.low_bits) + at, tile);
+      if (bits == 16)
+        return store_split(io, visible, static_cast<std::int16_t*>(slot.low_bits) + at, tile);
     }
     io.store(visible, tile);
   }

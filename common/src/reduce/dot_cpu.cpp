@@ -34,7 +34,8 @@ double dot_cpu(std::span<const Factors> factors, const ParallelFor& parallel_for
   }
 #endif
   if (blocks == 0) return 0;
-  const auto sum_block = with_unit(backend, []<Backend kUnit>() { return &detail::sum_block<kUnit>; });
+  const auto sum_block =
+      with_unit(backend, []<Backend kUnit>() { return &detail::sum_block<kUnit>; });
   if (blocks == 1 && factors.size() == 1) return sum_block(factors[0], 0);
 
   // [driver]

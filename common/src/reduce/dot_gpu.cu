@@ -24,7 +24,8 @@ __device__ double sum_products(const T* a, const T* b, std::int64_t size, Math<T
   constexpr int kEach = Packet<T>::kSize, kTeam = kColumns / kEach;  // a team sums a run
   const int thread = static_cast<int>(threadIdx.x), column = thread % kTeam * kEach;
   const bool is_aligned =
-      (reinterpret_cast<std::uintptr_t>(a) | reinterpret_cast<std::uintptr_t>(b)) % kPacketBytes == 0;
+      (reinterpret_cast<std::uintptr_t>(a) | reinterpret_cast<std::uintptr_t>(b)) % kPacketBytes ==
+      0;
 
   for (int run = thread / kTeam; run < kRuns; run += kBlockThreads / kTeam) {
     const std::int64_t first = run * kRunElements + column;
@@ -70,9 +71,9 @@ __global__ void __launch_bounds__(kBlockThreads)
   const detail::Share share = table.share_of(static_cast<int>(blockIdx.x));
   const Factors f = table.items[share.item];
   const auto sum_as = [&]<class T>(T, Math<T>* scratch) {
-    const double sum = sum_products(static_cast<const T*>(f.a) + share.begin,
-                                    static_cast<const T*>(f.b) + share.begin,
-                                    share.end - share.begin, scratch);
+    const double sum =
+        sum_products(static_cast<const T*>(f.a) + share.begin,
+                     static_cast<const T*>(f.b) + share.begin, share.end - share.begin, scratch);
     if (threadIdx.x == 0) sums[blockIdx.x] = sum;
   };
   if (f.dtype == Dtype::kFloat32) sum_as(float{}, shared.narrow);

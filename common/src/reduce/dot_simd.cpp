@@ -58,7 +58,8 @@ template <Backend>
 double sum_block(const Factors& f, std::int64_t begin) {
   const std::int64_t size = f.size - begin < kDotBlock ? f.size - begin : kDotBlock;
   return with_type(f.dtype, [&]<class T>(T) {
-    return sum_products(static_cast<const T*>(f.a) + begin, static_cast<const T*>(f.b) + begin, size);
+    return sum_products(static_cast<const T*>(f.a) + begin, static_cast<const T*>(f.b) + begin,
+                        size);
   });
 }
 template double sum_block<simd::kBackend>(const Factors&, std::int64_t);

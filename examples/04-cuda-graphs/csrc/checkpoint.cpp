@@ -86,7 +86,9 @@ Checkpoint load_checkpoint(const fs::path& path) {
     return checked[name] = it->second;
   };
   const auto whole = [&](const char* name) { return entry(name, at::kLong, {}).item().toLong(); };
-  const auto real = [&](const char* name) { return entry(name, at::kDouble, {}).item().toDouble(); };
+  const auto real = [&](const char* name) {
+    return entry(name, at::kDouble, {}).item().toDouble();
+  };
 
   if (const std::int64_t format = whole("format"); format != kFormat) {
     fail(path, c10::str("has format ", format, ", but this build reads format ", kFormat));

@@ -114,8 +114,9 @@ Run train(const Arguments& a, const Data& data, const Checkpoint& start, at::Dev
     r.seconds_per_epoch.push_back(seconds());
     r.loss_per_epoch.push_back(loss);
     r.images_trained += images;
-    std::printf("epoch %2d  loss %.4f  test accuracy %5.2f%%  %.2f s\n", static_cast<int>(epoch + 1),
-                loss, 100 * r.test_accuracy, r.seconds_per_epoch.back());
+    std::printf("epoch %2d  loss %.4f  test accuracy %5.2f%%  %.2f s\n",
+                static_cast<int>(epoch + 1), loss, 100 * r.test_accuracy,
+                r.seconds_per_epoch.back());
     std::fflush(stdout);
     save(epoch + 1);
   }
@@ -149,8 +150,8 @@ void run(const Arguments& a) {
     if (!path.empty()) check_writable(path);
   }
   const Data data = load_data(a.data);
-  std::cout << "Data: " << data.name << ", " << data.train.labels.size() << " images to train on and "
-            << data.test.labels.size() << " to test on\n";
+  std::cout << "Data: " << data.name << ", " << data.train.labels.size()
+            << " images to train on and " << data.test.labels.size() << " to test on\n";
   if (!a.export_to.empty()) return export_data(a.export_to, data);
 
   const c10::DeviceGuard guard(device);
@@ -164,9 +165,9 @@ void run(const Arguments& a) {
   const Run last = train(a, data, start, device, a.mode == "eager");
   const std::string more = eager ? compare(*eager, last) : "";
   if (!a.json.empty()) {
-    write_atomically(a.json, c10::str(R"({"format": 1, "device": )", json_string(device.str()),
-                                      R"(, "data": )", json_string(data.name), ", ",
-                                      json_members(last.results), more, "}\n"));
+    write_atomically(
+        a.json, c10::str(R"({"format": 1, "device": )", json_string(device.str()), R"(, "data": )",
+                         json_string(data.name), ", ", json_members(last.results), more, "}\n"));
   }
 }
 

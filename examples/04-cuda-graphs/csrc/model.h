@@ -21,7 +21,8 @@ struct Layer {
 };
 
 inline std::vector<Layer> layers() {
-  return {{"conv1", {10, 1, 5, 5}}, {"conv2", {20, 10, 5, 5}}, {"fc1", {50, 320}}, {"fc2", {10, 50}}};
+  return {
+      {"conv1", {10, 1, 5, 5}}, {"conv2", {20, 10, 5, 5}}, {"fc1", {50, 320}}, {"fc2", {10, 50}}};
 }
 
 // Each layer's weight and then its bias, drawn as torch.nn draws them.

@@ -96,7 +96,8 @@ Pass::Pass(const Split& split, std::int64_t batch_size, const Body& body, Tensor
   const std::int64_t count = std::ssize(split.labels);
   const at::Device device = state.front().device();
   const at::Tensor labels = to_tensor(split.labels, count).to(device, at::kLong);
-  const at::Tensor images = to_tensor(split.images, {count, 1, kSide, kSide}).to(device, at::kFloat);
+  const at::Tensor images =
+      to_tensor(split.images, {count, 1, kSide, kSide}).to(device, at::kFloat);
   images.div_(255).sub_(kPixelMean).div_(kPixelSpread);
   order_ = at::arange(count, labels.options());
   cursor_ = at::zeros({}, labels.options());

@@ -20,13 +20,15 @@ std::vector<std::string> trace(const Step& step) {
   const auto note = [](const at::RecordFunction& call) -> std::unique_ptr<at::ObserverContext> {
     std::string text = call.name();
     for (const c10::IValue& input : call.inputs()) {
-      if (input.isTensor() && input.toTensor().defined()) text += c10::str(input.toTensor().sizes());
+      if (input.isTensor() && input.toTensor().defined())
+        text += c10::str(input.toTensor().sizes());
       if (input.isScalar()) text += c10::str(" ", input);
     }
     calls.push_back(text);
     return nullptr;
   };
-  const auto handle = at::addThreadLocalCallback(at::RecordFunctionCallback(note).needsInputs(true));
+  const auto handle =
+      at::addThreadLocalCallback(at::RecordFunctionCallback(note).needsInputs(true));
   step();
   at::removeCallback(handle);
   return std::exchange(calls, {});

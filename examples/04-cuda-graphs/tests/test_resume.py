@@ -36,7 +36,10 @@ def test_stopping_and_resuming_gives_the_same_weights(train, tmp_path, device):
 
 
 def test_format_1_opens_whole(train, stored, tmp_path):
-    assert train("--resume", stored, "--epochs", 2, "--save", tmp_path / "again")["images_trained"] == 0
+    assert (
+        train("--resume", stored, "--epochs", 2, "--save", tmp_path / "again")["images_trained"]
+        == 0
+    )
     assert same(stored, tmp_path / "again")
 
 

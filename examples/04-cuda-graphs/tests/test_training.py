@@ -41,7 +41,9 @@ def test_graph_and_eager_agree_under_a_schedule(train, device):
 
 
 def test_a_seed_reproduces_a_run(train, device):
-    a, b, c = (train("--epochs", 1, "--seed", s, device=device)["loss_per_epoch"] for s in (3, 3, 4))
+    a, b, c = (
+        train("--epochs", 1, "--seed", s, device=device)["loss_per_epoch"] for s in (3, 3, 4)
+    )
     assert a == b != c
 
 
@@ -49,7 +51,9 @@ def test_a_batch_larger_than_the_data(train):
     assert train("--epochs", 1, "--batch-size", 10**9)["images_trained"] == 150
 
 
-@pytest.mark.parametrize(("epochs", "least"), [(1, 0.7), pytest.param(10, 0.83, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("epochs", "least"), [(1, 0.7), pytest.param(10, 0.83, marks=pytest.mark.slow)]
+)
 def test_fashion_mnist_is_the_default_and_is_learnt(epochs, least):
     if not FASHION.exists():
         pytest.skip("needs Debian's dataset-fashion-mnist")

@@ -190,8 +190,7 @@ class Walk {
       if (it->device == entry.device && it->format == entry.format) return *it;
     }
     const auto options = read_options(request_, entry.group, entry.device, out_.numbers);
-    return buckets.emplace_back(
-        Bucket{entry.group, entry.device, entry.format, options, {}});
+    return buckets.emplace_back(Bucket{entry.group, entry.device, entry.format, options, {}});
   }
 
   const Request& request_;

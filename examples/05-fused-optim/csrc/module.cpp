@@ -62,7 +62,7 @@ Owned plan(PyObject* args) {
   Request r{};
   check(PyArg_ParseTuple(args, "iO!O!O!OOYO!O", &rule, &PyTuple_Type, &r.keys, &PyDict_Type,
                          &r.state, &PyList_Type, &r.groups, &r.grad_scale, &r.found_inf, &r.order,
-&PyTuple_Type, &r.dtypes, &r.readable) != 0);
+                         &PyTuple_Type, &r.dtypes, &r.readable) != 0);
   r.rule = static_cast<ladder::Rule>(rule);
   ladder::default_backend();  // a bad LADDER_BACKEND is reported before anything is changed
   auto made = std::make_unique<Plan>(gather(r));
@@ -133,7 +133,8 @@ Owned queue_sum_squares(PyObject* args) {
   const long long doubles = ladder::dot_workspace(squares.factors);
   const Owned workspace = own(PyObject_CallFunction(allocate, "L", doubles));
   Tensor room{};
-  if (!read_tensor(workspace.get(), room)) throw std::logic_error("allocate() gave no plain tensor");
+  if (!read_tensor(workspace.get(), room))
+    throw std::logic_error("allocate() gave no plain tensor");
 #if defined(LADDER_WITH_GPU)
   ladder::gpu::dot(squares.factors, reinterpret_cast<double*>(room.data), stream);
 #endif
@@ -153,7 +154,8 @@ Owned convert_state(PyObject* args) {
   long long size = 0;
   check(PyArg_ParseTuple(args, "pO&O&O&Lp", &is_packing, to_pointer, &values, to_pointer, &s.codes,
                          to_pointer, &s.scales, &size, &is_squares) != 0);
-  return convert(is_packing != 0, values, ladder::PackedState{s.codes, s.scales, size, is_squares != 0});
+  return convert(is_packing != 0, values,
+                 ladder::PackedState{s.codes, s.scales, size, is_squares != 0});
 }
 
 Owned convert_weights(PyObject* args) {
@@ -161,8 +163,8 @@ Owned convert_weights(PyObject* args) {
   float* values = nullptr;
   ladder::SplitWeights w{};
   long long size = 0;
-  check(PyArg_ParseTuple(args, "pO&O&O&Lpi", &is_packing, to_pointer, &values, to_pointer, &w.visible,
-                         to_pointer, &w.low_bits, &size, &is_float16, &w.bits) != 0);
+  check(PyArg_ParseTuple(args, "pO&O&O&Lpi", &is_packing, to_pointer, &values, to_pointer,
+                         &w.visible, to_pointer, &w.low_bits, &size, &is_float16, &w.bits) != 0);
   w.size = size;
   w.dtype = is_float16 != 0 ? ladder::Dtype::kFloat16 : ladder::Dtype::kBFloat16;
   return convert(is_packing != 0, values, w);
@@ -187,10 +189,10 @@ PyMethodDef methods[] = {{"attach", guarded<attach>, METH_VARARGS, nullptr},
                          {"backend", guarded<backend>, METH_NOARGS, nullptr},
                          {"plan", guarded<plan>, METH_VARARGS, nullptr},
                          {"run", guarded<run>, METH_VARARGS, nullptr},
-{"sum_squares", guarded<sum_squares>, METH_VARARGS, nullptr},
-{"queue_sum_squares", guarded<queue_sum_squares>, METH_VARARGS, nullptr},
-{"convert_state", guarded<convert_state>, METH_VARARGS, nullptr},
-{"convert_weights", guarded<convert_weights>, METH_VARARGS, nullptr},
+                         {"sum_squares", guarded<sum_squares>, METH_VARARGS, nullptr},
+                         {"queue_sum_squares", guarded<queue_sum_squares>, METH_VARARGS, nullptr},
+                         {"convert_state", guarded<convert_state>, METH_VARARGS, nullptr},
+                         {"convert_weights", guarded<convert_weights>, METH_VARARGS, nullptr},
                          {}};
 
 PyModuleDef definition = {
@@ -206,6 +208,7 @@ PyMODINIT_FUNC PyInit__C() {  // NOLINT(bugprone-reserved-identifier): Python as
                                                        : "";
   binding::Owned module(PyModule_Create(&binding::definition));
   if (!module || PyModule_AddStringConstant(module.get(), "gpu", gpu) != 0 ||
- PyModule_AddIntConstant(module.get(), "state_block", ladder::kStateBlock) != 0) return nullptr;
+      PyModule_AddIntConstant(module.get(), "state_block", ladder::kStateBlock) != 0)
+    return nullptr;
   return module.release();
 }

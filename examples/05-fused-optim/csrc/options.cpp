@@ -85,7 +85,8 @@ Layout read_layout(const Request& request, Py_ssize_t group) {
   if (bits != nullptr && bits != Py_None) {
     int overflow = 0;
     const long count = PyLong_CheckExact(bits) ? PyLong_AsLongAndOverflow(bits, &overflow) : -1;
-    if (count != 0 && count != 8 && count != 16) refuse(str<"extra_weight_bits">(), bits, "0, 8 or 16");
+    if (count != 0 && count != 8 && count != 16)
+      refuse(str<"extra_weight_bits">(), bits, "0, 8 or 16");
     layout.extra_weight_bits = static_cast<int>(count);
   }
   return layout;

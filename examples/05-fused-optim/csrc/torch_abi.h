@@ -12,7 +12,7 @@ namespace binding {
 
 // DLPack 1.x's description of a tensor. A test compares the layout with torch's own header.
 struct View {
-  static constexpr std::int32_t kCpu = 1, kCuda = 2, kRocm = 10;  // device_type
+  static constexpr std::int32_t kCpu = 1, kCuda = 2, kRocm = 10;    // device_type
   static constexpr std::uint8_t kInt = 0, kFloat = 2, kBFloat = 4;  // type_code
 
   void* data;

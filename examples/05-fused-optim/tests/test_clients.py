@@ -60,7 +60,11 @@ def test_lightning(tmp_path, precision):
         module = Module()
         module.layer = torch.nn.Linear(40, 3)
         trainer = lightning.Trainer(
-            default_root_dir=tmp_path, max_epochs=epochs, precision=precision, logger=False, devices=1
+            default_root_dir=tmp_path,
+            max_epochs=epochs,
+            precision=precision,
+            logger=False,
+            devices=1,
         )
         trainer.fit(module, batches, ckpt_path=checkpoint)
         trainer.save_checkpoint(tmp_path / f"{epochs}.ckpt")

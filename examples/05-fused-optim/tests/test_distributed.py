@@ -57,7 +57,9 @@ def save_or_load(model, optimizer, folder, *, is_save):
     both = dict(zip(("model", "optim"), get_state_dict(model, optimizer), strict=True))
     (dcp.save if is_save else dcp.load)(both, checkpoint_id=folder)
     if not is_save:
-        set_state_dict(model, optimizer, model_state_dict=both["model"], optim_state_dict=both["optim"])
+        set_state_dict(
+            model, optimizer, model_state_dict=both["model"], optim_state_dict=both["optim"]
+        )
 
 
 def slack(mode):
@@ -122,7 +124,14 @@ def test_two_ranks_match_one_and_their_checkpoints_resume_on_one(python, tmp_pat
     path = os.pathsep.join([*map(str, pytestconfig.getini("pythonpath")), *sys.path])
 
     def rank(number):
-        return python(__file__, number, tmp_path, GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1", PYTHONPATH=path)
+        return python(
+            __file__,
+            number,
+            tmp_path,
+            GLOO_SOCKET_IFNAME="lo",
+            OMP_NUM_THREADS="1",
+            PYTHONPATH=path,
+        )
 
     with ThreadPoolExecutor(2) as pool:
         assert all("done" in output for output in pool.map(rank, (0, 1)))
@@ -131,7 +140,9 @@ def test_two_ranks_match_one_and_their_checkpoints_resume_on_one(python, tmp_pat
             resumed = make(kind, mode)
             save_or_load(*resumed, tmp_path / f"{kind}{m}", is_save=False)
             expected = train(*make(kind, mode), range(4))
-            assert_close(train(*resumed, range(2, 4)), expected, f"{kind} {mode}", steps=slack(mode))
+            assert_close(
+                train(*resumed, range(2, 4)), expected, f"{kind} {mode}", steps=slack(mode)
+            )
 
 
 if __name__ == "__main__":

@@ -21,7 +21,11 @@ def test_same_signature_and_defaults(name):
     assert issubclass(ours, theirs)
     *shared, norm, bits, dtype = inspect.signature(ours).parameters.values()
     assert shared == list(inspect.signature(theirs).parameters.values())
-    assert [p.name for p in (norm, bits, dtype)] == ["max_grad_norm", "extra_weight_bits", "state_dtype"]
+    assert [p.name for p in (norm, bits, dtype)] == [
+        "max_grad_norm",
+        "extra_weight_bits",
+        "state_dtype",
+    ]
     assert ours(params).defaults == theirs(params).defaults
 
 

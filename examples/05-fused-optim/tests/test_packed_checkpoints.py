@@ -90,7 +90,12 @@ def test_stored_state_of_format_2_opens_whole(name):
         ("param_groups", "extra_weight_bits", 3, "extra_weight_bits is 3"),
         ("state", "exp_avg_scales", torch.ones(3), r"'exp_avg_scales' has shape \(3,\)"),
         ("state", "exp_avg_scales", None, "'exp_avg_scales' is a NoneType"),
-        ("state", "exp_avg_codes", torch.ones(2, 3, 4, 5), "is torch.float32, but must be torch.int8"),
+        (
+            "state",
+            "exp_avg_codes",
+            torch.ones(2, 3, 4, 5),
+            "is torch.float32, but must be torch.int8",
+        ),
         ("state", "weight_low_bits", torch.ones(7, dtype=torch.int8), r"has shape \(7,\)"),
     ],
 )

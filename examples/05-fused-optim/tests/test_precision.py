@@ -65,7 +65,9 @@ def test_any_mode_steps_as_torch_does_from_the_same_numbers(
     for _ in range(3):
         twin = Parameter(ours.full_precision(p).cpu())
         theirs = getattr(torch.optim, kind)([twin])
-        theirs.load_state_dict(torch.utils._pytree.tree_map_only(torch.Tensor, torch.clone, ours.torch_state_dict()))
+        theirs.load_state_dict(
+            torch.utils._pytree.tree_map_only(torch.Tensor, torch.clone, ours.torch_state_dict())
+        )
         p.grad = torch.randn_like(p)
         twin.grad = p.grad.to(twin, copy=True)
         torch.nn.utils.clip_grad_norm_(twin, max_norm or float("inf"))
@@ -135,7 +137,9 @@ def test_full_weights_go_in_and_come_out(device, name, options):
 
 
 def test_a_group_may_change_its_mode_between_steps(device, name, options):
-    params = [Parameter(torch.ones(70, dtype=d, device=device)) for d in (torch.bfloat16, torch.float32)]
+    params = [
+        Parameter(torch.ones(70, dtype=d, device=device)) for d in (torch.bfloat16, torch.float32)
+    ]
     optimizer = getattr(optim, name)([{"params": [p]} for p in params], **options | {"lr": 0.003})
     modes = [(16, torch.float32), (8, torch.int8), (16, torch.int8), (8, torch.bfloat16), (8, None)]
     for bits, dtype in modes:
@@ -148,7 +152,9 @@ def test_a_group_may_change_its_mode_between_steps(device, name, options):
     assert_close(optimizer.full_precision(params[0]), params[1], steps=100)
 
 
-@pytest.mark.parametrize(("kind", "extra"), [("SGD", {"momentum": 0.9, "dampening": 0.5}), ("Adagrad", {})])
+@pytest.mark.parametrize(
+    ("kind", "extra"), [("SGD", {"momentum": 0.9, "dampening": 0.5}), ("Adagrad", {})]
+)
 def test_a_sparse_gradient_keeps_the_packed_state(kind, extra):
     p, twin = Parameter(torch.ones(3, 2).bfloat16()), Parameter(torch.ones(3, 2))
     ours = getattr(optim, kind)([p], lr=1e-3, **extra, **LEAN)

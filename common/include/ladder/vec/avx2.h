@@ -39,7 +39,8 @@ struct Vec<float> {
     return _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(load_128(from)));
   }
   LADDER_INLINE static Vec load(const std::int8_t* from) {
-    return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from))));
+    return _mm256_cvtepi32_ps(
+        _mm256_cvtepi8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from))));
   }
   LADDER_INLINE void store(std::int16_t* to) const { store_128(to, to_int16()); }
   LADDER_INLINE void store(std::int8_t* to) const {

@@ -38,7 +38,8 @@ struct Vec<float> {
     return _mm512_cvtepi32_ps(_mm512_cvtepi16_epi32(load_256(from)));
   }
   LADDER_INLINE static Vec load(const std::int8_t* from) {
-    return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+    return _mm512_cvtepi32_ps(
+        _mm512_cvtepi8_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
   }
   LADDER_INLINE void store(std::int16_t* to) const {
     store_256(to, _mm512_cvtepi32_epi16(_mm512_cvtps_epi32(v)));
@@ -107,13 +108,23 @@ LADDER_INLINE F32 maximum(F32 a, F32 b) {
   return _mm512_mask_max_ps(a.v, _mm512_cmp_ps_mask(a.v, a.v, _CMP_ORD_Q), a.v, b.v);
 }
 LADDER_INLINE __m512i bits(F32 a) { return _mm512_castps_si512(a.v); }
-LADDER_INLINE F32 operator&(F32 a, F32 b) { return _mm512_castsi512_ps(_mm512_and_si512(bits(a), bits(b))); }
-LADDER_INLINE F32 operator|(F32 a, F32 b) { return _mm512_castsi512_ps(_mm512_or_si512(bits(a), bits(b))); }
-LADDER_INLINE F32 operator^(F32 a, F32 b) { return _mm512_castsi512_ps(_mm512_xor_si512(bits(a), bits(b))); }
+LADDER_INLINE F32 operator&(F32 a, F32 b) {
+  return _mm512_castsi512_ps(_mm512_and_si512(bits(a), bits(b)));
+}
+LADDER_INLINE F32 operator|(F32 a, F32 b) {
+  return _mm512_castsi512_ps(_mm512_or_si512(bits(a), bits(b)));
+}
+LADDER_INLINE F32 operator^(F32 a, F32 b) {
+  return _mm512_castsi512_ps(_mm512_xor_si512(bits(a), bits(b)));
+}
 LADDER_INLINE F32 larger(F32 a, F32 b) { return _mm512_max_ps(a.v, b.v); }
 LADDER_INLINE F32 smaller(F32 a, F32 b) { return _mm512_min_ps(a.v, b.v); }
-LADDER_INLINE F32 larger_size(F32 a, F32 b) { return _mm512_castsi512_ps(_mm512_max_epi32(bits(a), bits(b))); }
-LADDER_INLINE float largest_size(F32 a) { return detail::float_of(_mm512_reduce_max_epi32(bits(a))); }
+LADDER_INLINE F32 larger_size(F32 a, F32 b) {
+  return _mm512_castsi512_ps(_mm512_max_epi32(bits(a), bits(b)));
+}
+LADDER_INLINE float largest_size(F32 a) {
+  return detail::float_of(_mm512_reduce_max_epi32(bits(a)));
+}
 
 using F64 = Vec<double>;
 LADDER_INLINE F64 operator+(F64 a, F64 b) { return _mm512_add_pd(a.v, b.v); }

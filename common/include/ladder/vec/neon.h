@@ -99,12 +99,20 @@ LADDER_INLINE F32 mul_add(F32 a, F32 b, F32 c) { return vfmaq_f32(c.v, a.v, b.v)
 LADDER_INLINE F32 root(F32 a) { return vsqrtq_f32(a.v); }
 LADDER_INLINE F32 maximum(F32 a, F32 b) { return vmaxq_f32(a.v, b.v); }
 LADDER_INLINE uint32x4_t bits(F32 a) { return vreinterpretq_u32_f32(a.v); }
-LADDER_INLINE F32 operator&(F32 a, F32 b) { return vreinterpretq_f32_u32(vandq_u32(bits(a), bits(b))); }
-LADDER_INLINE F32 operator|(F32 a, F32 b) { return vreinterpretq_f32_u32(vorrq_u32(bits(a), bits(b))); }
-LADDER_INLINE F32 operator^(F32 a, F32 b) { return vreinterpretq_f32_u32(veorq_u32(bits(a), bits(b))); }
+LADDER_INLINE F32 operator&(F32 a, F32 b) {
+  return vreinterpretq_f32_u32(vandq_u32(bits(a), bits(b)));
+}
+LADDER_INLINE F32 operator|(F32 a, F32 b) {
+  return vreinterpretq_f32_u32(vorrq_u32(bits(a), bits(b)));
+}
+LADDER_INLINE F32 operator^(F32 a, F32 b) {
+  return vreinterpretq_f32_u32(veorq_u32(bits(a), bits(b)));
+}
 LADDER_INLINE F32 larger(F32 a, F32 b) { return vbslq_f32(vcgtq_f32(a.v, b.v), a.v, b.v); }
 LADDER_INLINE F32 smaller(F32 a, F32 b) { return vbslq_f32(vcltq_f32(a.v, b.v), a.v, b.v); }
-LADDER_INLINE F32 larger_size(F32 a, F32 b) { return vreinterpretq_f32_u32(vmaxq_u32(bits(a), bits(b))); }
+LADDER_INLINE F32 larger_size(F32 a, F32 b) {
+  return vreinterpretq_f32_u32(vmaxq_u32(bits(a), bits(b)));
+}
 LADDER_INLINE float largest_size(F32 a) { return detail::float_of(vmaxvq_u32(bits(a))); }
 
 using F64 = Vec<double>;

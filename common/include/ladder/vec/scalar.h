@@ -74,9 +74,15 @@ struct Vec {
 /// @cond
 // The rest is for float32 only. The operators work on the bits.
 using F32 = Vec<float>;
-LADDER_INLINE F32 operator&(F32 a, F32 b) { return detail::float_of(detail::bits_of(a.v) & detail::bits_of(b.v)); }
-LADDER_INLINE F32 operator|(F32 a, F32 b) { return detail::float_of(detail::bits_of(a.v) | detail::bits_of(b.v)); }
-LADDER_INLINE F32 operator^(F32 a, F32 b) { return detail::float_of(detail::bits_of(a.v) ^ detail::bits_of(b.v)); }
+LADDER_INLINE F32 operator&(F32 a, F32 b) {
+  return detail::float_of(detail::bits_of(a.v) & detail::bits_of(b.v));
+}
+LADDER_INLINE F32 operator|(F32 a, F32 b) {
+  return detail::float_of(detail::bits_of(a.v) | detail::bits_of(b.v));
+}
+LADDER_INLINE F32 operator^(F32 a, F32 b) {
+  return detail::float_of(detail::bits_of(a.v) ^ detail::bits_of(b.v));
+}
 /// @endcond
 
 /// The larger, or `b` if either is NaN.

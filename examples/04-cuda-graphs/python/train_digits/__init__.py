@@ -27,7 +27,9 @@ def run(*arguments: object, **variables: str) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "results.json")
         command = [str(part) for part in (PROGRAM, *arguments, "--json", out)]
-        done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            command, env=os.environ | variables, capture_output=True, text=True, check=False
+        )
         if done.returncode != 0:
             raise RuntimeError(done.stderr.strip() or f"it died with status {done.returncode}")
         results = json.loads(out.read_text(errors="replace")) if out.exists() else {}

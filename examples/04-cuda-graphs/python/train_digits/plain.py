@@ -9,12 +9,16 @@ from . import Data, Net, prepared
 class PlainLoop:
     """Starts where the trainer does for the same seed, and draws the same random numbers."""
 
-    def __init__(self, data: Data, seed: int = 1, batch_size: int = 64, lr_decay: float = 1) -> None:
+    def __init__(
+        self, data: Data, seed: int = 1, batch_size: int = 64, lr_decay: float = 1
+    ) -> None:
         torch.manual_seed(seed)
         self.model = Net()
         self._optimizer = torch.optim.SGD(self.model.parameters(), 0.01, 0.5, fused=True)
         self._schedule = torch.optim.lr_scheduler.ExponentialLR(self._optimizer, lr_decay)
-        self._train, self._test = (prepared(data, s, torch.device("cpu")) for s in ("train", "test"))
+        self._train, self._test = (
+            prepared(data, s, torch.device("cpu")) for s in ("train", "test")
+        )
         self._seed, self._batch_size = seed, batch_size
 
     def epoch(self) -> float:

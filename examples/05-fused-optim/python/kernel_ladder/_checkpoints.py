@@ -89,7 +89,9 @@ class Checkpoints(FusedStep):
                         state = _sharded.spread_state(own, param)
                 # We count steps on the parameter's device. torch does only if fused or capturable.
                 step = state.get("step")
-                if getattr(step, "is_cuda", False) and not any(map(group.get, ("fused", "capturable"))):
+                if getattr(step, "is_cuda", False) and not any(
+                    map(group.get, ("fused", "capturable"))
+                ):
                     state = {**state, "step": state["step"].cpu()}
                 saved["state"][key] = state
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
@@ -136,7 +136,9 @@ def _dense_copy(tensor: Tensor) -> Tensor:
     return torch.empty(tensor.shape, dtype=tensor.dtype, device=tensor.device).copy_(tensor)
 
 
-def _step_on_copies(optimizer: "FusedStep", group: Group, param: Tensor, factor: Tensor | None) -> None:
+def _step_on_copies(
+    optimizer: "FusedStep", group: Group, param: Tensor, factor: Tensor | None
+) -> None:
     """Run the kernel on dense copies of one parameter's tensors, and write the results back.
 
     Strides then do not matter, and parameters that share memory see each other's updates in order,

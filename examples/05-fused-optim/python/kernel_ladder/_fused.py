@@ -102,7 +102,9 @@ class FusedStep(torch.optim.Optimizer):
         elif max_norm is None:
             run(plan)
         else:
-            grads = [g for own in self.param_groups for p in own["params"] if (g := p.grad) is not None]
+            grads = [
+                g for own in self.param_groups for p in own["params"] if (g := p.grad) is not None
+            ]
             run(plan, self._clip(grads, max_norm))
 
     def _plan(self, state: dict[Tensor, State], groups: list[Group]) -> Plan:

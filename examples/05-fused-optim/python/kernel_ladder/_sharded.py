@@ -28,7 +28,9 @@ def is_distributed_checkpoint() -> bool:
     It loads into the tensors of a ``state_dict()``. So that must have the same entries in one
     process with plain parameters as on the ranks that saved it.
     """
-    callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe()))
+    callers = (
+        frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe())
+    )
     return any(str(name).startswith("torch.distributed.checkpoint") for name in callers)
 
 
@@ -112,7 +114,9 @@ def _ranks_of(param: Any) -> tuple[Any, tuple[int, ...]]:
     """Return the mesh, and those of its dimensions along which the ranks hold different parts."""
     if not is_sharded(param):
         return None, ()
-    return param.device_mesh, tuple(d for d, p in enumerate(param.placements) if not p.is_replicate())
+    return param.device_mesh, tuple(
+        d for d, p in enumerate(param.placements) if not p.is_replicate()
+    )
 
 
 def _global_sum_squares(grads: dict[Any, list[Tensor]]) -> Tensor:

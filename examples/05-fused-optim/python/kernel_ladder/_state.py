@@ -123,7 +123,9 @@ def set_full_weights(state: State, param: Tensor, values: Tensor) -> None:
 
 def conform(state: State, arrays: tuple[str, ...], group: Group, param: Tensor) -> None:
     """Give the entries that ``state`` has the form and device that the kernels need."""
-    dtype = dtype_for(param, group, [state[k] for k in keys_present(state, arrays) if k != LOW_BITS])
+    dtype = dtype_for(
+        param, group, [state[k] for k in keys_present(state, arrays) if k != LOW_BITS]
+    )
     for array in arrays:
         codes, scales = codes_key(array), scales_key(array)
         if dtype != torch.int8 and state.get(codes) is not None:

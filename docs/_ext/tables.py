@@ -1,0 +1,69 @@
+"""Recorded results as Markdown tables."""
+
+import statistics
+
+from ladder_cli.rungs import Json, first_peer, share_of_limit, verdict
+from ladder_kit.rows import duration
+
+
+def _markdown(rows: list[dict[str, str]]) -> str:
+    """Return a table of the columns that any row has a value for."""
+    head = [key for key in rows[0] if any(row[key] for row in rows)]
+    lines = [head, ["---"] * len(head), *([row[key] for key in head] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def speed(rows: list[Json]) -> str:
+    """Our time, our share of the limit, and our lead over each peer."""
+    mains = list(dict.fromkeys(first_peer(row)[0] for row in rows))
+    others = dict.fromkeys(p for row in rows for p in list(row["peers"])[1:])
+    main, more = [], []
+    for row in rows:
+        name, peer = first_peer(row)
+        lead = "**{ratio:.2f}** ({low:.2f} to {high:.2f})".format(**peer)
+        main.append(
+            {
+                "Row": row["name"],
+                "Threads": str(row["threads"]),
+                "Time": duration(row["seconds"]).replace(" ", "\N{NO-BREAK SPACE}"),
+                "GFLOP/s": f"{row['flops'] / row['seconds'] / 1e9:.1f}" if "flops" in row else "",
+                "Of the limit": share_of_limit(row),
+                f"× {mains[0] if len(mains) == 1 else 'peer'}": lead
+                + f" {name}" * (len(mains) > 1),
+                "Target": verdict(row),
+                "A step adds": f"{row['step_megabytes']:.1f} MB" if "step_megabytes" in row else "",
+            }
+        )
+        ratios = {other: row["peers"].get(other, {}).get("ratio") for other in others}
+        if any(ratios.values()):
+            more.append(
+                {"Row": row["name"]}
+                | {f"× {p}": f"{r:.2f}" if r else "" for p, r in ratios.items()}
+            )
+    runs = {row["run"]["rung"]: row["run"].get("build_seconds") for row in rows}
+    builds = [
+        {"Rung": rung, "Build": f"{seconds:.0f} s"} for rung, seconds in runs.items() if seconds
+    ]
+    notes = [row["note"] for row in rows if "note" in row]
+    return "\n\n".join([*(_markdown(table) for table in (main, more, builds) if table), *notes])
+
+
+def precision(runs: list[Json]) -> str:
+    """Each mode's final loss, as the mean of its seeds, and its memory."""
+    groups: dict[tuple[str, str], list[Json]] = {}
+    for run in runs:
+        groups.setdefault((run["task"], run["mode"]), []).append(run)
+    losses = {key: statistics.fmean(r["losses"][-1] for r in own) for key, own in groups.items()}
+    return _markdown(
+        [
+            {
+                "Model": task,
+                "Mode": mode,
+                "Held-out loss": f"{losses[task, mode]:.4f}",
+                "Against float32": f"{losses[task, mode] / losses[task, runs[0]['mode']] - 1:+.2%}",
+                "Bytes a parameter": f"{own[0]['bytes_per_parameter']:.2f}",
+                "Peak memory": f"{max(r['peak_megabytes'] for r in own):,.0f} MB",
+            }
+            for (task, mode), own in groups.items()
+        ]
+    )

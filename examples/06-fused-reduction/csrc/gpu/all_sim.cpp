@@ -1,0 +1,2 @@
+// The GPU versions, handed to the C++ compiler: that makes them run on the simulator.
+#include "all.cu"

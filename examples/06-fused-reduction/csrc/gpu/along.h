@@ -1,0 +1,49 @@
+// A sum along some dimensions: a block for each long row, or else a thread for each column.
+#pragma once
+
+#include <algorithm>
+
+#include "3_shuffles.h"
+
+namespace ladder::LADDER_TARGET {
+
+template <class T>
+__global__ void rows_kernel(const T* a, const T* b, T* out, const Along along) {
+  for (std::int64_t row = blockIdx.x; row < along.outer; row += gridDim.x) {
+    double sum = 0;
+    for (std::int64_t i = row * along.count + threadIdx.x; i < (row + 1) * along.count;
+         i += kThreads) {
+      sum += widen(a[i]) * widen(b[i]);
+    }
+    sum = block_sum(sum);
+    if (threadIdx.x == 0) out[row] = narrow<T>(static_cast<Math<T>>(sum));
+    __syncthreads();  // the next row uses the same shared memory
+  }
+}
+
+template <class T>
+__global__ void columns_kernel(const T* a, const T* b, T* out, const Along along) {
+  const std::int64_t stride = std::int64_t{gridDim.x} * kThreads, inner = along.inner;
+  for (std::int64_t n = std::int64_t{blockIdx.x} * kThreads + threadIdx.x; n < along.outer * inner;
+       n += stride) {
+    std::int64_t i = n / inner * along.count * inner + n % inner;
+    double sum = 0;
+    for (std::int64_t k = 0; k < along.count; ++k, i += inner) sum += widen(a[i]) * widen(b[i]);
+    out[n] = narrow<T>(static_cast<Math<T>>(sum));
+  }
+}
+
+inline void sum_along(const Along& along, void* stream) {
+  const bool has_rows = along.inner == 1 && along.count >= kLongRow;
+  const std::int64_t blocks =
+      has_rows ? along.outer : (along.outer * along.inner + kThreads - 1) / kThreads;
+  if (blocks == 0) return;
+  with_type(along.factors.dtype, [&]<class T>(T) {
+    launch(has_rows ? rows_kernel<T> : columns_kernel<T>,
+           static_cast<unsigned>(std::min<std::int64_t>(blocks, 1 << 20)), kThreads, stream,
+           static_cast<const T*>(along.factors.a), static_cast<const T*>(along.factors.b),
+           static_cast<T*>(along.out), along);
+  });
+}
+
+}  // namespace ladder::LADDER_TARGET

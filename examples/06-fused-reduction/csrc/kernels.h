@@ -1,0 +1,60 @@
+// This rung's kernels. None knows of torch.
+#pragma once
+
+#include "ladder/reduce.h"
+
+namespace ladder {
+
+// a and b as [outer, count, inner] arrays, whose products are summed along the middle.
+struct Along {
+  Factors factors;
+  std::int64_t outer, count, inner;
+  void* out;  // [outer, inner], of the factors' dtype
+};
+
+// Rows from this length on are worth a reduction each.
+inline constexpr std::int64_t kLongRow = 64;
+
+namespace cpu {
+
+// Versions 1 to 3 sum one block. A float32 sum of millions of terms would stop growing, so all
+// versions add their blocks in float64.
+double scalar_sum(const Factors& block);
+template <Backend>
+double vector_sum(const Factors& block);
+template <Backend>
+double accumulators_sum(const Factors& block);
+double threads_sum(const Factors& all, const ParallelFor& parallel_for);
+
+void sum_along(const Along& along, const ParallelFor& parallel_for);
+
+// The columns from `first` on, at most kColumnTile of them, of slice `slice`.
+inline constexpr std::int64_t kColumnTile = 512;
+template <Backend>
+void sum_columns(const Along& along, std::int64_t slice, std::int64_t first);
+
+}  // namespace cpu
+
+// The elements [begin, begin + size) of both factors.
+inline Factors part_of(const Factors& f, std::int64_t begin, std::int64_t size) {
+  return with_type(f.dtype, [&](auto x) {
+    using T = decltype(x);
+    return Factors{static_cast<const T*>(f.a) + begin, static_cast<const T*>(f.b) + begin, size,
+                   f.dtype};
+  });
+}
+
+// The GPU's kernels, from a GPU compiler or on the simulator. `workspace` holds dot_workspace()
+// zeros, and its first becomes the sum.
+struct GpuKernels {
+  using Version = void (*)(const Factors& factors, double* workspace, void* stream);
+  Version versions[4];
+  void (*sum_along)(const Along& along, void* stream);
+};
+
+// clang-format off
+namespace gpu { GpuKernels kernels(); }
+namespace sim { GpuKernels kernels(); }
+// clang-format on
+
+}  // namespace ladder

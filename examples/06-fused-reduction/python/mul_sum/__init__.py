@@ -1,0 +1,23 @@
+"""``(a * b).sum(dim)`` in one pass, with no temporary."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch  # first: this loads the libraries that ours links
+from torch import Tensor
+
+__all__ = ["mul_sum"]
+
+_built_for = Path(__file__).with_name("built_for_torch.txt").read_text()
+if _built_for != torch.__version__:
+    raise ImportError(
+        f"{__name__} was built for torch {_built_for}, but this is torch {torch.__version__}; "
+        "build it again with `cmake --build build --clean-first`"
+    )
+torch.ops.load_library(str(Path(__file__).with_name("_C.so")))
+_op = torch.ops.mul_sum.mul_sum.default
+
+
+def mul_sum(a: Tensor, b: Tensor, dim: int | Sequence[int] | None = None) -> Tensor:
+    """Return ``(a * b).sum(dim)`` for two float tensors of the same shape, dtype and device."""
+    return _op(a, b, [dim] if isinstance(dim, int) else dim)

@@ -1,0 +1,174 @@
+"""mul_sum and each of its versions give the float64 sum, on any shape."""
+
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.autograd import forward_ad
+
+from ladder_kit.compare import FLOATS, assert_close
+from ladder_kit.layouts import LAYOUTS, laid_out
+from mul_sum import _versions, mul_sum
+
+EXAMPLE = Path(__file__).resolve().parent.parent
+VERSIONS = _versions.CPU | _versions.GPU
+EDGES = [edge + d for edge in (8, 64, 256, 512, 16384) for d in (-1, 0, 1)]
+SHAPES = (
+    st.lists(st.integers(0, 7), max_size=4)
+    | st.tuples(st.sampled_from(EDGES))
+    | st.tuples(st.integers(1, 3), st.sampled_from(EDGES[:-3]), st.integers(1, 2))
+)
+INPUTS = {
+    "shape": SHAPES,
+    "dtype": st.sampled_from(FLOATS),
+    "layouts": st.tuples(*[st.sampled_from([*LAYOUTS, "expanded"])] * 2),
+}
+
+
+def seeded(examples):
+    return settings(max_examples=examples, derandomize=True, database=None, deadline=None)
+
+
+def factors(shape, dtype, layouts, device):
+    """Small whole numbers, whose sums are exact in any order: one lost product shows."""
+    torch.manual_seed(0)
+    return [laid_out(torch.randint(-3, 4, shape).to(device, dtype), layout) for layout in layouts]
+
+
+def exact(a, b, dim=None):
+    return (a.double() * b.double()).sum(dim).to(a.dtype)
+
+
+@pytest.mark.parametrize("name", VERSIONS)
+@seeded(40)
+@given(**INPUTS)
+def test_every_version_on_any_shape(device, name, shape, dtype, layouts):
+    a, b = factors(shape, dtype, layouts, device if name in _versions.GPU else "cpu")
+    assert_close(VERSIONS[name](a, b), exact(a, b), steps=0)
+
+
+@seeded(300)
+@given(**INPUTS, data=st.data())
+def test_any_dimensions(device, shape, dtype, layouts, data):
+    a, b = factors(shape, dtype, layouts, device)
+    rank = max(1, a.dim())
+    several = st.lists(st.integers(0, rank - 1), unique=True).map(tuple)
+    dim = data.draw(st.none() | st.integers(-rank, rank - 1) | several)
+    out = mul_sum(a, b, dim)
+    assert_close(out, exact(a, b, dim), steps=0)
+    assert out.is_contiguous()
+
+
+@pytest.mark.parametrize("name", ["mul_sum", *VERSIONS])
+@seeded(20)
+@given(shapes=st.lists(SHAPES.map(tuple), min_size=2, max_size=2, unique=True))
+def test_mismatched_inputs_are_named(name, shapes):
+    call, a = VERSIONS.get(name, mul_sum), torch.ones(shapes[0])
+    with pytest.raises(RuntimeError, match=r"b has shape \[.*\] but a has shape \["):
+        call(a, torch.ones(shapes[1]))
+    with pytest.raises(RuntimeError, match="b is float64 but a is float32"):
+        call(a, a.double())
+    with pytest.raises(RuntimeError, match="a is int64, but must be float32"):
+        call(a.long(), a.long())
+
+
+def test_a_bad_dimension_or_device_is_named():
+    a = torch.ones(2, 3)
+    with pytest.raises(IndexError, match=r"range of \[-2, 1\], but got 2"):
+        mul_sum(a, a, 2)
+    with pytest.raises(RuntimeError, match="dim 1 appears multiple times"):
+        mul_sum(a, a, (1, -1))
+    with pytest.raises(RuntimeError, match="b is on meta but a is on cpu"):
+        mul_sum(a, a.to("meta"))
+
+
+@pytest.mark.parametrize("dim", [None, 0, 1])
+def test_a_dense_pair_is_not_copied(dim):
+    a = torch.ones(300, 200).t()
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        mul_sum(a, a, dim)
+    assert not {"aten::clone", "aten::mul"} & {event.name for event in profile.events()}
+
+
+@pytest.mark.parametrize("dim", [None, 0, 1])
+def test_the_thread_count_changes_no_bit(dim):
+    a, b = torch.randn(2, 7, 40_000)
+    results, threads = [], torch.get_num_threads()
+    for count in (1, 3, threads):
+        torch.set_num_threads(count)
+        results.append(mul_sum(a, b, dim))
+    assert all(map(results[0].equal, results))
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_the_gpu_gives_the_cpus_bits(device, dtype):
+    a, b = torch.randn(2, 100_001).to(dtype)
+    on_gpu = _versions.GPU["4 vector loads"](a.to(device), b.to(device))
+    assert_close(on_gpu, mul_sum(a, b), steps=0)
+
+
+def test_a_hundred_million_elements_stay_within_1e_5(device):
+    size = 10**6 if os.environ.get("LADDER_BACKEND") == "gpu-sim" else 10**8
+    a = torch.rand(size, device=device)
+    expected = sum(part.double().square().sum().item() for part in a.split(10**6))
+    assert mul_sum(a, a).item() == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("dim", [None, [1], [-1, 0]])
+def test_derivatives_and_opcheck(dim):
+    a, b = (
+        torch.randn(4, 3, 2, dtype=torch.float64).permute(2, 1, 0).requires_grad_() for _ in "ab"
+    )
+    assert torch.autograd.gradcheck(mul_sum, (a, b, dim))
+    assert torch.autograd.gradgradcheck(mul_sum, (a, b, dim))
+    assert set(torch.library.opcheck(torch.ops.mul_sum.mul_sum.default, (a, b, dim)).values()) == {
+        "SUCCESS"
+    }
+
+
+def test_forward_mode_is_an_error_and_not_zero():
+    a = torch.ones(3)
+    with forward_ad.dual_level(), pytest.raises(RuntimeError, match="jvp"):
+        mul_sum(forward_ad.make_dual(a, a), a)
+    with pytest.raises(RuntimeError, match=r"functorch|jvp"):
+        torch.func.jvp(lambda x: mul_sum(x, a), (a,), (a,))
+
+
+def test_compiles_whole_with_dynamic_shapes(device):
+    compiled = torch.compile(
+        lambda a, b: mul_sum(a, b, 1).sin(), fullgraph=True, dynamic=True, backend="aot_eager"
+    )
+    for shape in [(3, 5), (4, 70)]:
+        a, b = (torch.randn(shape, device=device, requires_grad=True) for _ in "ab")
+        ours, theirs = compiled(a, b), (a * b).sum(1).sin()
+        assert_close(ours, theirs, steps=10)
+        assert_close(*(torch.autograd.grad(y.sum(), a)[0] for y in (ours, theirs)), steps=10)
+
+
+def test_streams_graphs_and_size_on_a_gpu(gpu):
+    a = torch.ones(70_000, device=gpu.device)
+    with gpu.busy_side_stream():
+        sums = [version(a.mul(2), a) for version in _versions.GPU.values()]
+    assert [s.item() for s in sums] == [140_000] * 4
+    replay = gpu.capture(lambda: sums[0].copy_(mul_sum(a, a)))
+    a.fill_(3)
+    replay()
+    assert sums[0] == 630_000
+    huge = torch.zeros(gpu.huge, dtype=torch.bfloat16, device=gpu.device)
+    huge[0], huge[-1] = 1, 2
+    assert mul_sum(huge, huge) == 5
+
+
+def test_training_finds_the_weights(python, device):
+    lines = python(EXAMPLE / "train.py", "--device", device).splitlines()
+    losses = [float(line.split()[-1]) for line in lines if line.startswith("step")]
+    assert losses[-1] < 1e-6 * losses[0]
+
+
+@pytest.mark.slow
+def test_inductors_code_is_printed(python):
+    assert "cpp_fused_mul_sum_0" in (output := python(EXAMPLE / "inductor.py"))
+    assert "Vectorized" in output

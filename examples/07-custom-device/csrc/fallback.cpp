@@ -1,0 +1,89 @@
+// Every operator that the device lacks: copy the inputs to the CPU, run it there, and copy back.
+#include <ATen/native/CPUFallback.h>
+#include <ATen/ops/convolution.h>
+#include <ATen/ops/convolution_backward.h>
+#include <ATen/ops/native_dropout_native.h>
+#include <torch/library.h>
+
+#include <map>
+#include <mutex>
+
+#include "vgpu.h"
+
+namespace backend {
+namespace {
+
+using at::IntArrayRef;
+using at::Tensor;
+
+std::mutex counting;
+std::map<std::string, std::int64_t> counts;
+
+c10::Dict<std::string, std::int64_t> take_counts(bool reset) {
+  const std::scoped_lock lock(counting);
+  c10::Dict<std::string, std::int64_t> out;
+  for (const auto& [name, count] : counts) out.insert(name, count);
+  if (reset) counts.clear();
+  return out;
+}
+
+// [fallback]
+// A boxed kernel: it gets any operator's arguments on a stack, and leaves the results there.
+void fallback(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  note_fallback(op.schema().name());
+  const auto& arguments = op.schema().arguments();
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (arguments[i].name() != "generator") continue;
+    c10::IValue& generator = torch::jit::peek(*stack, i, arguments.size());
+    generator = on_host(generator.toOptional<at::Generator>());
+  }
+  at::native::cpu_fallback(op, stack, /*error_on_views=*/true);
+}
+
+TORCH_LIBRARY_IMPL(_, PrivateUse1, m) {
+  m.fallback(torch::CppFunction::makeFromBoxedFunction<&fallback>());
+}
+// [/fallback]
+
+// For other devices torch calls these two, which have no CPU kernel to fall back to.
+Tensor convolution(const Tensor& input, const Tensor& weight, const std::optional<Tensor>& bias,
+                   IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation, bool transposed,
+                   IntArrayRef output_padding, std::int64_t groups) {
+  note_fallback("aten::convolution");
+  const Tensor shift = bias && bias->defined() ? on_host(*bias) : Tensor();
+  return at::convolution(on_host(input), on_host(weight), shift, stride, padding, dilation,
+                         transposed, output_padding, groups)
+      .to(device());
+}
+
+std::tuple<Tensor, Tensor, Tensor> convolution_backward(const Tensor& grad, const Tensor& input,
+                                                        const Tensor& weight, IntArrayRef stride,
+                                                        IntArrayRef padding, IntArrayRef dilation,
+                                                        bool transposed, IntArrayRef output_padding,
+                                                        std::int64_t groups,
+                                                        std::array<bool, 3> wanted) {
+  note_fallback("aten::convolution_backward");
+  const auto [of_input, of_weight, of_bias] = at::convolution_backward(
+      on_host(grad), on_host(input), on_host(weight), IntArrayRef(grad.sizes()[1]), stride, padding,
+      dilation, transposed, output_padding, groups, wanted);
+  const auto back = [](const Tensor& t) { return t.defined() ? t.to(device()) : t; };
+  return {back(of_input), back(of_weight), back(of_bias)};
+}
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
+  m.impl("convolution_overrideable", convolution);
+  m.impl("convolution_backward_overrideable", convolution_backward);
+  // It has no generator argument, so on the CPU it would draw from the CPU's.
+  m.impl("native_dropout", at::native::native_dropout_cpu);
+}
+
+TORCH_LIBRARY_FRAGMENT(vgpu, m) { m.def("_fallbacks(bool reset) -> Dict(str, int)", take_counts); }
+
+}  // namespace
+
+void note_fallback(const std::string& name) {
+  const std::scoped_lock lock(counting);
+  ++counts[name];
+}
+
+}  // namespace backend

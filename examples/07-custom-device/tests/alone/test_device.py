@@ -1,0 +1,158 @@
+"""A tensor on the device behaves as one on the CPU."""
+
+import copy
+import io
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.utils.checkpoint import checkpoint
+
+import vgpu
+from ladder_kit.compare import FLOATS, assert_close
+from ladder_kit.layouts import LAYOUTS, laid_out
+
+pytestmark = pytest.mark.filterwarnings("error")
+DTYPES = st.sampled_from([*FLOATS, torch.int64, torch.uint8, torch.bool])
+
+
+def same(on_device, on_cpu):
+    assert on_device.device == torch.device("vgpu:0")
+    torch.testing.assert_close(on_device.cpu(), on_cpu)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda d: torch.ones(3, device=d),
+        lambda d: torch.zeros(0, 2, device=d),
+        lambda d: torch.full((), 7, device=d),
+        lambda d: torch.arange(2, 9, 3, device=d),
+        lambda d: torch.linspace(0, 1, 5, device=d),
+        lambda d: torch.eye(3, device=d),
+        lambda d: torch.tensor([[1.5, 2]], device=d),
+        lambda d: torch.randn(40, device=d),
+        lambda d: torch.randint(9, (5,), device=d),
+        lambda d: torch.randperm(9, device=d),
+        lambda d: torch.nn.functional.dropout(torch.ones(50, device=d)),
+        lambda d: torch.rand(4, generator=torch.Generator(d).manual_seed(3), device=d),
+        lambda d: torch.cat([torch.eye(2, device=d)] * 2).cumsum(0).sort(1).values.softmax(0),
+        lambda d: (x := torch.arange(9, device=d))[x % 2 == 0][torch.tensor([2, 0])],
+        lambda d: torch.tensor([1 + 2j], device=d).conj().clone(),
+        lambda d: torch.tensor([1 + 2j], device=d).conj().imag,
+        lambda d: torch.arange(4, device=d).resize_(3, 3).flatten()[:4],
+        lambda d: torch.add(torch.ones(2, device=d), 1, out=torch.empty(0, device=d)),
+    ],
+)
+def test_factories_and_operators(make):
+    same(make("vgpu"), make("cpu"))  # the same seed, but separate generators
+
+
+@settings(max_examples=100, derandomize=True, database=None, deadline=None)
+@given(
+    shape=st.lists(st.integers(0, 4), max_size=3),
+    dtypes=st.tuples(DTYPES, DTYPES),
+    layouts=st.tuples(st.sampled_from([*LAYOUTS, "expanded"]), st.sampled_from(LAYOUTS)),
+    devices=st.tuples(*[st.sampled_from(["cpu", "vgpu"])] * 2),
+)
+def test_copies_across_strides_dtypes_and_devices(shape, dtypes, layouts, devices):
+    torch.manual_seed(0)
+    values = torch.randint(100, shape).to(dtypes[0])
+    source = laid_out(values.to(devices[0]), layouts[0])
+    target = laid_out(torch.zeros(shape, dtype=dtypes[1], device=devices[1]), layouts[1])
+    assert target.copy_(source).cpu().equal(laid_out(values, layouts[0]).to(dtypes[1]))
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda x: x.view(-1)[3:9:2],
+        lambda x: x.t()[1],
+        lambda x: x.reshape(2, 6).split(2, 1)[1],
+        lambda x: x.diagonal(),
+        lambda x: x.unfold(1, 2, 2)[0],
+        lambda x: x.view(torch.int32)[1].view(torch.float32),
+        lambda x: torch.view_as_real(torch.view_as_complex(x.view(6, 2)))[2],
+        lambda x: x.new_empty(0).set_(x)[2],
+    ],
+)
+def test_views_share_memory(view):
+    bases = [torch.arange(12.0, device=device).view(3, 4) for device in ("vgpu", "cpu")]
+    for base in bases:
+        view(base).mul_(-1)
+    same(*bases)
+
+
+def test_the_generator_is_the_devices_own():
+    before = torch.get_rng_state()
+    with torch.random.fork_rng(device_type="vgpu"):
+        first = torch.rand(3, device="vgpu")
+        torch.nn.functional.dropout(first)
+        assert torch.get_rng_state().equal(before)
+    assert torch.rand(3, device="vgpu").equal(first)
+    assert not torch.rand(3, device="vgpu").equal(first)
+
+
+def test_printing_deepcopy_save_and_load():
+    x = torch.arange(6.0, device="vgpu").view(2, 3).t()
+    assert repr(x[0]) == "tensor([0., 3.], device='vgpu:0')"
+    file = io.BytesIO()
+    torch.save([x, x[1]], file)
+    for whole, row in (copy.deepcopy([x, x[1]]), torch.load(io.BytesIO(file.getvalue()))):
+        same(whole, x.cpu())
+        row.zero_()
+        assert (whole[1].sum().item(), x[1].sum().item()) == (0, 5)
+    assert torch.load(io.BytesIO(file.getvalue()), map_location="cpu")[0].equal(x.cpu())
+
+
+def test_memory_statistics():
+    start = torch.vgpu.memory_allocated()
+    torch.vgpu.reset_peak_memory_stats()
+    x = torch.empty(1000, device="vgpu")
+    assert torch.vgpu.memory_allocated() - start == 4000
+    del x
+    assert (torch.vgpu.memory_allocated(), torch.vgpu.max_memory_allocated()) == (
+        start,
+        start + 4000,
+    )
+
+
+def test_fallbacks_are_reported():
+    x = torch.ones(2, 2, device="vgpu")
+    vgpu.fallbacks(reset=True)
+    torch.nn.functional.linear(x @ x, x, x[0]).sin().sin()
+    assert vgpu.fallbacks() == {"aten::sin": 2}
+
+
+def test_gradients_through_layers_devices_and_checkpointing():
+    layers = (
+        torch.nn.Conv1d(2, 4, 3),
+        torch.nn.ConvTranspose1d(4, 2, 2, groups=2),
+        torch.nn.Linear(4, 3),
+    )
+    model, x, grads = torch.nn.Sequential(*layers), torch.randn(3, 2, 5, requires_grad=True), []
+    for device in ("vgpu", "cpu"):
+        twin = copy.deepcopy(model).to(device)
+        loss = checkpoint(twin, x.to(device), use_reentrant=False).square().sum()
+        grads.append(torch.autograd.grad(loss, [x, *twin.parameters()]))
+    for ours, theirs in zip(*grads, strict=True):
+        assert_close(ours.cpu(), theirs, steps=10)
+
+
+@pytest.mark.parametrize(
+    ("attempt", "words"),
+    [
+        (lambda x: x.to("vgpu:1"), "there is no device vgpu:1"),
+        (lambda x: x[1:].copy_(x[:-1]), "single memory location"),
+        (lambda x: x.resize_(-1), "negative dimension"),
+        (lambda x: x.set_(torch.ones(3).untyped_storage()), "storage is on cpu"),
+        (lambda x: x.uniform_(generator=torch.Generator()), "device type for generator"),
+        (lambda x: x + torch.ones(4), "same device"),
+    ],
+)
+def test_mistakes_are_errors(attempt, words):
+    x = torch.arange(4.0, device="vgpu")
+    with pytest.raises(RuntimeError, match=words):
+        attempt(x)
+    assert x.tolist() == [0, 1, 2, 3]

@@ -1,0 +1,111 @@
+"""Every matmul version is right on every shape."""
+
+import os
+import time
+
+import pytest
+import torch
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+import vgpu
+from ladder_kit.compare import assert_close
+from ladder_kit.layouts import LAYOUTS, laid_out
+from ladder_kit.pytest_plugin import HARDWARE
+
+# Around a tile, the skinny path's limit, and each block.
+SIDE = st.integers(0, 18) | st.sampled_from([31, 32, 33, 64, 143, 145, 256, 257])
+LAYOUT = st.sampled_from([*LAYOUTS, "expanded"])
+
+
+@pytest.fixture(scope="module", params=["naive", "threaded", "tuned", "blas"])
+def kernel(request):
+    try:
+        vgpu.matmul(torch.ones(1, 1), torch.ones(1, 1), request.param)
+    except RuntimeError as error:
+        pytest.skip(str(error))
+    return request.param
+
+
+def seeded(examples):
+    return settings(max_examples=examples, derandomize=True, database=None, deadline=None)
+
+
+@seeded(150)
+@given(
+    sides=st.tuples(SIDE, SIDE, SIDE),
+    dtype=st.sampled_from([torch.float32, torch.float64]),
+    layouts=st.tuples(LAYOUT, LAYOUT),
+    threads=st.integers(1, 3),
+)
+@example((19, 1030, 260), torch.float32, ("contiguous", "contiguous"), 1)
+@example((7, 1030, 260), torch.float32, ("transposed", "contiguous"), 3)
+def test_any_shape_and_layout(kernel, sides, dtype, layouts, threads):
+    torch.manual_seed(0)
+    torch.set_num_threads(threads)
+    m, n, k = sides
+    a, b = (  # small whole numbers: the sums are exact in any order
+        laid_out(torch.randint(-4, 5, shape).to("vgpu", dtype), layout)
+        for shape, layout in zip([(m, k), (k, n)], layouts, strict=True)
+    )
+    assert_close(vgpu.matmul(a, b, kernel=kernel).cpu(), a.cpu() @ b.cpu(), steps=0)
+
+
+@seeded(40)
+@given(shapes=st.lists(st.lists(st.integers(0, 3), max_size=3), min_size=2, max_size=2))
+def test_shapes_that_do_not_fit_are_both_named(kernel, shapes):
+    a, b = (torch.ones(shape, device="vgpu") for shape in shapes)
+    if not (a.dim() == b.dim() == 2 and a.shape[1] == b.shape[0]):
+        with pytest.raises(RuntimeError) as caught:
+            vgpu.matmul(a, b, kernel)
+        assert f"a has shape {shapes[0]} and b has shape {shapes[1]}" in str(caught.value)
+
+
+def test_other_mistakes_are_named(kernel):
+    a = torch.ones(2, 2, device="vgpu")
+    for x, y, words in [
+        (a, a.double(), "b is float64 but a is float32"),
+        (a, a.cpu(), "b is on cpu but a is on vgpu:0"),
+        (a.long(), a.long(), "a is int64, but must be float32 or float64"),
+    ]:
+        with pytest.raises(RuntimeError, match=words):
+            vgpu.matmul(x, y, kernel)
+    with pytest.raises(ValueError, match="kernel is 'fast', but must be one of"):
+        vgpu.matmul(a, a, "fast")
+
+
+def test_derivatives(kernel):
+    a, b = (
+        torch.randn(s, dtype=torch.float64, device="vgpu", requires_grad=True)
+        for s in [(2, 3), (3, 4)]
+    )
+    assert torch.autograd.gradcheck(vgpu.matmul, (a, b, kernel))
+    assert torch.autograd.gradgradcheck(vgpu.matmul, (a, b, kernel))
+    with pytest.raises(NotImplementedError, match="no forward-mode"):
+        torch.func.jvp(lambda x: vgpu.matmul(x, b.detach(), kernel), (a.detach(),), (a.detach(),))
+
+
+def test_mm_and_addmm_run_tuned_and_other_dtypes_the_cpus():
+    bias, a, b = torch.randn(7), torch.randn(20, 300), torch.randn(300, 7)
+    on_device = [t.to("vgpu") for t in (bias, a, b)]
+    assert torch.mm(*on_device[1:]).equal(vgpu.matmul(*on_device[1:], "tuned"))
+    assert torch.mm(torch._neg_view(on_device[1]), on_device[2]).equal(-torch.mm(*on_device[1:]))
+    for scales in ({}, {"beta": 0, "alpha": 2}, {"beta": 0.5}):
+        assert_close(
+            torch.addmm(*on_device, **scales).cpu(), torch.addmm(bias, a, b, **scales), steps=30
+        )
+    assert torch.mm(*(t.long() for t in on_device[1:])).cpu().equal(a.long() @ b.long())
+
+
+@pytest.mark.skipif((os.cpu_count() or 1) < 2, reason=HARDWARE + "needs two cores")
+@pytest.mark.parametrize("name", ["threaded", "tuned"])
+def test_threads_follow_torch(name):
+    a, shares = torch.ones(400, 400, device="vgpu"), []
+    for threads in (2, 1):  # CPU time, not speed: it shows who did the work on any machine
+        torch.set_num_threads(threads)
+        time.sleep(0.3)  # idle threads spin for a while
+        own, everyone = time.thread_time(), time.process_time()
+        while time.thread_time() - own < 0.2:
+            vgpu.matmul(a, a, name)
+        shares.append((time.thread_time() - own) / (time.process_time() - everyone))
+    assert shares[0] < 0.8 < shares[1]

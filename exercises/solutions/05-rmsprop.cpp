@@ -1,0 +1,15 @@
+// Write RMSprop as a rule over any vector type, as common/src/optim/rules.h writes Adam:
+//   mean_square = alpha * mean_square + (1 - alpha) * grad^2
+//   param = param - lr * grad / (sqrt(mean_square) + eps)
+// A V has + - * /, mul_add(a, b, c) and root(a). A float converts to it.
+#include "ladder/vec/scalar.h"
+
+struct RmsProp {
+  float lr, alpha, eps;
+
+  template <class V>
+  void update(V& param, V grad, V& mean_square) const {
+    mean_square = mul_add((1 - alpha) * grad, grad, alpha * mean_square);
+    param = param - lr * grad / (root(mean_square) + eps);
+  }
+};

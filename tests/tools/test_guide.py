@@ -1,0 +1,89 @@
+"""The guide's commands work as they are printed, and its site works in a browser."""
+
+import functools
+import http.server
+import os
+import re
+import shutil
+import sys
+import threading
+from pathlib import Path
+from urllib.parse import urldefrag
+
+import pytest
+
+from ladder_cli import docs
+from ladder_cli.environment import existing
+
+ROOT = Path(__file__).resolve().parents[2]
+BLOCK = re.compile(r"^(?:<!-- (.*?) -->\n)?```(sh|python)\n((?s:.*?))^```", re.MULTILINE)
+
+
+def blocks():
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+        for n, (remark, language, code) in enumerate(BLOCK.findall(page.read_text())):
+            assert remark in ("", "slow") or remark.startswith("not run: "), (page, remark)
+            if not remark.startswith("not run"):
+                marks = [pytest.mark.slow] * (remark == "slow")
+                yield pytest.param(language, code, id=f"{page.stem}-{n}", marks=marks)
+
+
+@pytest.mark.parametrize(("language", "code"), list(blocks()))
+def test_a_block_runs(sh, tmp_path, language, code):
+    shell = [sys.executable] if language == "python" else ["sh", "-e"]
+    sh(*shell, "-c", code, PYTHONPATH=os.environ.get("PYTHONPATH", ""), LADDER_ANSWERS=tmp_path)
+
+
+@pytest.fixture(scope="module")
+def site(needs):
+    needs("doxygen", "chromium")
+    assert docs.make(existing(sys.executable))
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=docs.SITE)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/"
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser(site):
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(1400, "light"), (390, "dark")])
+def test_pages_fit_and_their_pictures_and_links_are_there(site, browser, width, scheme):
+    page = browser.new_page(viewport={"width": width, "height": 900}, color_scheme=scheme)
+    faults, targets, links = [], set(), set()
+    page.on("pageerror", faults.append)
+    page.on("requestfailed", faults.append)
+    page.on("response", lambda response: response.ok or faults.append(response.url))
+    for source in sorted(ROOT.glob("docs/*.md")):
+        page.goto(url := f"{site}{source.stem}.html")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, url
+        pictures = page.locator(".picture > svg")
+        wanted = re.findall(r"\{diagram\}|\{results\} \w+ plot", source.read_text())
+        assert pictures.count() == len(wanted), url
+        for picture in pictures.all():
+            assert not picture.is_visible() or picture.bounding_box()["height"] > 50, url
+        ids = page.eval_on_selector_all("[id]", "all => all.map(e => e.id)")
+        targets |= {(url, anchor) for anchor in ["", *ids]}
+        resolve = "all => all.map(a => new URL(a.getAttribute('href'), location).href)"
+        links |= {
+            tuple(urldefrag(link)) for link in page.eval_on_selector_all("article a[href]", resolve)
+        }
+    assert faults == []
+    assert {link for link in links if link[0].startswith(site)} - targets == set()
+
+
+def test_search_tabs_and_copy_buttons(site, browser):
+    page = browser.new_page(viewport={"width": 1400, "height": 900})
+    page.goto(site)
+    page.fill("input[name=q]", "shuffles warp")
+    page.press("input[name=q]", "Enter")
+    page.click("#search-results a[href*='06-fused-reduction']")
+    atomics = page.locator("pre", has_text="atomics_kernel")
+    atomics.wait_for(state="hidden")
+    page.click("label.sd-tab-label:has-text('CUDA')")
+    atomics.wait_for(state="visible")
+    assert page.locator("button.copybtn").count() == page.locator("div.highlight pre").count()

@@ -87,13 +87,13 @@ def by_size(rows: list[Json]) -> str:
     return _svg(figure, axes)
 
 
-def losses(runs: list[Json]) -> str:
+def losses(rows: list[Json]) -> str:
     """Held-out loss against the step, as the mean of the seeds. The start is left out."""
-    tasks, modes = (list(dict.fromkeys(run[key] for run in runs)) for key in ("task", "mode"))
+    tasks, modes = (list(dict.fromkeys(run[key] for run in rows)) for key in ("task", "mode"))
     figure = Figure(figsize=(8, 3.6), layout="constrained")
     for axes, task in zip(figure.subplots(1, len(tasks), squeeze=False)[0], tasks, strict=True):
         for i, mode in enumerate(modes):
-            own = [run for run in runs if (run["task"], run["mode"]) == (task, mode)]
+            own = [run for run in rows if (run["task"], run["mode"]) == (task, mode)]
             mean = [
                 statistics.fmean(point) for point in zip(*(r["losses"] for r in own), strict=True)
             ]

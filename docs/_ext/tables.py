@@ -48,10 +48,10 @@ def speed(rows: list[Json]) -> str:
     return "\n\n".join([*(_markdown(table) for table in (main, more, builds) if table), *notes])
 
 
-def precision(runs: list[Json]) -> str:
+def precision(rows: list[Json]) -> str:
     """Each mode's final loss, as the mean of its seeds, and its memory."""
     groups: dict[tuple[str, str], list[Json]] = {}
-    for run in runs:
+    for run in rows:
         groups.setdefault((run["task"], run["mode"]), []).append(run)
     losses = {key: statistics.fmean(r["losses"][-1] for r in own) for key, own in groups.items()}
     return _markdown(
@@ -60,7 +60,7 @@ def precision(runs: list[Json]) -> str:
                 "Model": task,
                 "Mode": mode,
                 "Held-out loss": f"{losses[task, mode]:.4f}",
-                "Against float32": f"{losses[task, mode] / losses[task, runs[0]['mode']] - 1:+.2%}",
+                "Against float32": f"{losses[task, mode] / losses[task, rows[0]['mode']] - 1:+.2%}",
                 "Bytes a parameter": f"{own[0]['bytes_per_parameter']:.2f}",
                 "Peak memory": f"{max(r['peak_megabytes'] for r in own):,.0f} MB",
             }

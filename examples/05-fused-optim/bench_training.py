@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 
 import torch
-from bench import LARGE, SMALL, Case, run, started
+from bench import LARGE, SMALL, Case, Shapes, run, started
 from model import CONTEXT, Transformer
 from torch import Tensor, nn
 
@@ -16,7 +16,7 @@ from ladder_kit.compare import assert_close
 from ladder_kit.memory import peak_megabytes
 
 ALPHABET = 100
-GROWTH = {
+GROWTH: dict[str, Shapes] = {
     "500 × 1,024": SMALL,
     "5,000 × 1,024": SMALL * 10,
     "10 × 1,048,576": LARGE,
@@ -38,7 +38,7 @@ class Adapted(nn.Module):
 
 
 def lora_model() -> nn.Module:
-    """Return the transformer at distilgpt2's width and depth, adapted in its feed-forward layers."""
+    """Return the transformer at distilgpt2's size, adapted in its feed-forward layers."""
     model = Transformer(ALPHABET, width=768, layers=6).requires_grad_(False)
     for layer in model.layers:
         for name in ("linear1", "linear2"):

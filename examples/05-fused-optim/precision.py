@@ -69,10 +69,17 @@ def run(job: tuple[str, str, int, int]) -> dict[str, Any]:
     model, windows, loss_of = load(task)
     is_held_out = torch.arange(len(windows)) % (len(windows) // (16 * batch_size)) == 0
     held_out, training = windows[is_held_out], windows[~is_held_out]
+    pretrained = {p: p.detach() for p in model.parameters() if task != "transformer"}
     if mode != "torch float32":
         round_weights(model)
     library: Any = torch.optim if mode == "torch float32" else optim
     optimizer = library.AdamW(model.parameters(), lr, fused=True, **MODES[mode])
+    # [pretrained]
+    if "extra_weight_bits" in MODES[mode]:
+        for param in pretrained:  # the float32 weights, from before model.bfloat16()
+            optimizer.set_full_precision(param, pretrained[param])
+    # [/pretrained]
+    del pretrained
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
     peak_megabytes(reset=True)  # loading does not count
 

@@ -13,7 +13,7 @@ _NOISE = 0.05  # between runs, beyond what the quartiles of one run show
 
 def leads(runs: list[Json]) -> Leads:
     """Return each row's ratio to its first peer, with the quartiles, by the row's full name."""
-    found = {}
+    found: Leads = {}
     for run in runs:
         for row in (row for row in run["rows"] if row["correct"]):
             peer, figures = first_peer(row)

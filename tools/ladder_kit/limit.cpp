@@ -29,9 +29,9 @@ template <int kRead, int kUpdate, bool kWrite = false>
   const auto line = [&](char* array) { return reinterpret_cast<Vector*>(array + at); };
   Vector seen{};
   for (; at + kLine <= end; at += kLine) {
-    Vector low = Vector{} | zero, high = low, kept[kUpdate + 1][2];
+    Vector low = Vector{} | (kRead == 0 ? zero : 0), high = low, kept[kUpdate + 1][2];
     for (int k = 0; k < kRead; ++k) {
-      __builtin_prefetch(a.read[k] + at + kAhead);
+      if (kUpdate > 0 || kWrite) __builtin_prefetch(a.read[k] + at + kAhead);
       low |= line(a.read[k])[0] & zero;
       high |= line(a.read[k])[1] & zero;
     }
@@ -70,9 +70,12 @@ void touch_part(const Arrays& a, std::int64_t at, std::int64_t end, std::uint64_
 }
 
 // Twelve independent chains of multiply-adds in registers: enough to fill every unit.
-template <int kBytes>
+using Floats4 = float __attribute__((vector_size(16)));
+using Floats8 = float __attribute__((vector_size(32)));
+using Floats16 = float __attribute__((vector_size(64)));
+template <class Floats>
 [[gnu::always_inline]] inline void multiply_add(std::int64_t flops) {
-  typedef float Floats __attribute__((vector_size(kBytes)));  // NOLINT(modernize-use-using)
+  constexpr int kBytes = sizeof(Floats);
   Floats sums[12], factor = Floats{} + 1 / static_cast<float>(flops);
   for (int n = 0; n < 12; ++n) sums[n] = factor * static_cast<float>(n);
   for (; flops > 0; flops -= 12 * 2 * kBytes / 4) {
@@ -85,8 +88,8 @@ template <int kBytes>
 }
 
 #if defined(__x86_64__)
-[[gnu::target("avx512f")]] void on_avx512(std::int64_t flops) { multiply_add<64>(flops); }
-[[gnu::target("avx2,fma")]] void on_avx2(std::int64_t flops) { multiply_add<32>(flops); }
+[[gnu::target("avx512f")]] void on_avx512(std::int64_t flops) { multiply_add<Floats16>(flops); }
+[[gnu::target("avx2,fma")]] void on_avx2(std::int64_t flops) { multiply_add<Floats8>(flops); }
 #endif
 
 }  // namespace
@@ -97,7 +100,7 @@ extern "C" void compute_range(std::int64_t begin, std::int64_t end, void* /*cont
   if (__builtin_cpu_supports("avx512f")) return on_avx512(end - begin);
   if (__builtin_cpu_supports("avx2")) return on_avx2(end - begin);
 #endif
-  multiply_add<16>(end - begin);
+  multiply_add<Floats4>(end - begin);
 }
 
 // A task for torch_parallel_for, over the bytes of all sets laid end to end.

@@ -22,34 +22,40 @@ struct EvenOdd {
   }
 };
 
-// One block of int8 state. A tensor's last has `count` elements, and goes through a padded copy.
-template <class Vector, bool kIsWhole>
-struct Block {
+// Whole blocks of int8 state.
+template <class Vector, int kCount>
+struct Blocks : InOrder<Vector, kCount * kStateBlock / Vector::kLanes> {
   using V = Vector;
-  static constexpr int kWidth = kStateBlock;
-  static constexpr int kVectors = kWidth / V::kLanes;
-  using Whole = InOrder<V, kVectors>;
-  std::int64_t count = kWidth;
+  static constexpr int kBlocks = kCount;
 
   template <class T>
-  LADDER_INLINE void load(const T* from, V* tile, T padding = {}) const {
-    if constexpr (kIsWhole) return Whole::load(from, tile);
-    T copy[kWidth];
-    for (T& element : copy) element = padding;
-    std::memcpy(copy, from, count * sizeof(T));
-    Whole::load(copy, tile);
+  LADDER_INLINE static void load(const T* from, V* tile, T /*padding*/ = {}) {
+    Blocks::InOrder::load(from, tile);
   }
-  template <class T>
-  LADDER_INLINE void store(T* to, const V* tile) const {
-    if constexpr (kIsWhole) return Whole::store(to, tile);
-    T copy[kWidth];
-    Whole::store(copy, tile);
-    std::memcpy(to, copy, count * sizeof(T));
-  }
-
   LADDER_INLINE static float peak(V sizes) { return largest_size(sizes); }
   LADDER_INLINE static bool is_empty() { return false; }
   LADDER_INLINE static bool leads() { return true; }
+};
+
+// The first `count` elements of one block. They go through a padded copy.
+template <class V>
+struct PartOfBlock : Blocks<V, 1> {
+  std::int64_t count;
+  LADDER_INLINE explicit PartOfBlock(std::int64_t elements) : count(elements) {}
+
+  template <class T>
+  LADDER_INLINE void load(const T* from, V* tile, T padding = {}) const {
+    T copy[kStateBlock];
+    for (T& element : copy) element = padding;
+    std::memcpy(copy, from, count * sizeof(T));
+    Blocks<V, 1>::load(copy, tile);
+  }
+  template <class T>
+  LADDER_INLINE void store(T* to, const V* tile) const {
+    T copy[kStateBlock];
+    Blocks<V, 1>::store(copy, tile);
+    std::memcpy(to, copy, count * sizeof(T));
+  }
 };
 
 }  // namespace ladder::detail

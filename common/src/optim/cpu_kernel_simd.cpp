@@ -43,6 +43,8 @@ void update_range(const R rule, const Plain<P, S> storage, const Slot slot, std:
     update_tiles<Io>(rule, storage, kUsual, slot, at, end);
   } else if (on == (kUsual | kPenalize)) {
     update_tiles<Io>(rule, storage, kUsual | kPenalize, slot, at, end);
+  } else if (on == (kUsual | kMultiply)) {
+    update_tiles<Io>(rule, storage, kUsual | kMultiply, slot, at, end);
   } else {
     update_tiles<Io>(rule, storage, on, slot, at, end);
   }
@@ -56,14 +58,18 @@ void update_range(const R rule, const Packed<P> storage, const Slot slot, std::i
   using V = simd::Vec<float>;
   const Switches on = switches_of(rule, slot);
   if constexpr (V::kLanes > 1) {  // one lane gains nothing from a second copy of the code
-    for (; at + kStateBlock <= end; at += kStateBlock) {
-      prefetch<P>(slot.param, at);
-      prefetch<P>(slot.grad, at);
-      update_tile(Block<V, true>{}, rule, storage, on, slot, at);
+    // A block is one long chain of roots and divisions. Several at once fill its waits.
+    using Io = Blocks<V, 4>;
+    for (; at + Io::kWidth <= end; at += Io::kWidth) {
+      for (std::int64_t line = at; line < at + Io::kWidth; line += 64 / sizeof(P)) {
+        prefetch<P>(slot.param, line);
+        prefetch<P>(slot.grad, line);
+      }
+      update_tile(Io{}, rule, storage, on, slot, at);
     }
   }
   for (; at < end; at += kStateBlock) {
-    const Block<V, false> part{end - at < kStateBlock ? end - at : kStateBlock};
+    const PartOfBlock<V> part{end - at < kStateBlock ? end - at : kStateBlock};
     update_tile(part, rule, storage, on, slot, at);
   }
 }

@@ -39,6 +39,7 @@ struct Quarter {
   using V = scalar::Vec<float>;
   static constexpr int kWidth = kStateBlock / 4;
   static constexpr int kVectors = kWidth;
+  static constexpr int kBlocks = 1;
   std::int64_t count;
   bool is_whole;  // and aligned
 

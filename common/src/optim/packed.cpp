@@ -7,7 +7,7 @@ namespace ladder {
 namespace {
 
 using V = scalar::Vec<float>;
-using Io = detail::Block<V, false>;
+using Io = detail::PartOfBlock<V>;
 
 template <class F>
 void for_blocks(std::int64_t size, const F& f) {

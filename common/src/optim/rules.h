@@ -13,9 +13,10 @@
 namespace ladder::detail {
 
 LADDER_INLINE double read(const Number& number) {
-  if (number.address == nullptr) return number.value;
-  return number.is_double ? *static_cast<const double*>(number.address)
-                          : *static_cast<const float*>(number.address);
+  const double x = number.address == nullptr ? number.value
+                   : number.is_double        ? *static_cast<const double*>(number.address)
+                                             : *static_cast<const float*>(number.address);
+  return x == x ? x : float_of(0x7fc00000);  // a NaN that rounding to bfloat16 cannot undo
 }
 
 LADDER_INLINE bool is_skipped(const Options& o) {

@@ -38,9 +38,9 @@ struct Plain {
   }
 };
 
-// The next four need more of an `Io`. Its tile lies within one block of int8 state, and may be cut
-// short: `load` then pads it. `peak(x)` is the largest lane of `x` in all of the block's tiles,
-// `is_empty()` says that the tile lies past the end, and `leads()` that it is its block's first.
+// The next four need more of an `Io`. Its tile is `kBlocks` blocks of int8 state, or a part of one,
+// which `load` pads. `peak(x)` is the largest lane of `x` in all parts of the block, `is_empty()`
+// says that the tile lies past the end, and `leads()` that it has its block's first element.
 
 template <class Low, class P, class Io, class V>
 LADDER_INLINE void load_split(Io io, const P* visible, const Low* low, V* tile) {
@@ -66,22 +66,33 @@ template <bool kSquares, class Io, class V>
 LADDER_INLINE void load_codes(Io io, const std::int8_t* codes, const float* scale, V* tile) {
   using Code = Roots<kSquares>;
   io.load(codes, tile, static_cast<std::int8_t>(Code::kZero));
-  const float step = io.is_empty() ? 0 : *scale;
-  for (int n = 0; n < Io::kVectors; ++n) tile[n] = Code::value_of(tile[n], step);
+  constexpr int kEach = Io::kVectors / Io::kBlocks;
+  for (int b = 0; b < Io::kBlocks; ++b, tile += kEach) {
+    const float step = io.is_empty() ? 0 : scale[b];
+    for (int n = 0; n < kEach; ++n) tile[n] = Code::value_of(tile[n], step);
+  }
 }
 
 template <bool kSquares, class Io, class V>
 LADDER_INLINE void store_codes(Io io, std::int8_t* codes, float* scale, V* tile, float dither) {
   using Code = Roots<kSquares>;
-  V largest = 0.0F;
-  for (int n = 0; n < Io::kVectors; ++n) {
-    tile[n] = Code::root_of(tile[n]);
-    largest = larger_size(largest, magnitude(tile[n]));
+  constexpr int kEach = Io::kVectors / Io::kBlocks;
+  float peaks[Io::kBlocks];
+  for (int b = 0; b < Io::kBlocks; ++b) {
+    V largest = 0.0F;
+    for (int n = b * kEach; n < (b + 1) * kEach; ++n) {
+      tile[n] = Code::root_of(tile[n]);
+      largest = larger_size(largest, magnitude(tile[n]));
+    }
+    peaks[b] = io.peak(largest);
   }
-  const float peak = io.peak(largest);
-  for (int n = 0; n < Io::kVectors; ++n) tile[n] = Code::code_of(tile[n], peak, dither);
+  for (int b = 0; b < Io::kBlocks; ++b) {
+    for (int n = b * kEach; n < (b + 1) * kEach; ++n) {
+      tile[n] = Code::code_of(tile[n], peaks[b], dither);
+    }
+    if (io.leads()) scale[b] = Code::scale_of(peaks[b]);
+  }
   io.store(codes, tile);
-  if (io.leads()) *scale = Code::scale_of(peak);
 }
 
 // Every other format. The choice is made at run time, for each tile: one kernel serves them all.

@@ -8,36 +8,37 @@ namespace ladder::detail {
 namespace {
 
 // [block]
+// No prefetch: on two streams that are only read, the processor's own does better.
+// Adds the sums of `rows` rows to `total`. They are independent, so no addition waits for the last.
+template <class T, class V, int kVectors>
+LADDER_INLINE void add_run(const T* a, const T* b, int rows, V (&total)[kVectors]) {
+  V run[kVectors];
+  for (V& sum : run) sum = Math<T>{0};
+  for (int row = 0; row < rows; ++row, a += kColumns, b += kColumns) {
+    for (int n = 0; n < kVectors; ++n) {
+      run[n] = mul_add(V::load(a + n * V::kLanes), V::load(b + n * V::kLanes), run[n]);
+    }
+  }
+  for (int n = 0; n < kVectors; ++n) total[n] = total[n] + run[n];
+}
+
 template <class T>
 double sum_products(const T* a, const T* b, std::int64_t size) {
   using V = simd::Vec<Math<T>>;
   constexpr int kVectors = kColumns / V::kLanes;
-  V total[kVectors], run[kVectors];  // independent sums, so that no addition waits for the last
-
-  const auto add_row = [&](const T* x, const T* y) {
-    for (int n = 0; n < kVectors; ++n, x += V::kLanes, y += V::kLanes) {
-      run[n] = mul_add(V::load(x), V::load(y), run[n]);
-    }
-  };
+  V total[kVectors];
   for (V& sum : total) sum = Math<T>{0};
-  for (std::int64_t at = 0; at < size;) {
-    for (V& sum : run) sum = Math<T>{0};
-    const std::int64_t end = size - at < kRunElements ? size : at + kRunElements;
-    for (; at + kColumns <= end; at += kColumns) {
-      for (int byte = 0; byte < kColumns * int{sizeof(T)}; byte += 64) {
-        simd::prefetch(a + at, 1024 + byte);
-        simd::prefetch(b + at, 1024 + byte);
-      }
-      add_row(a + at, b + at);
+  for (; size >= kRunElements; size -= kRunElements, a += kRunElements, b += kRunElements) {
+    add_run(a, b, kRows, total);
+  }
+  if (size > 0) {  // the tail, padded with zeros to a whole row
+    const auto rows = static_cast<int>((size + kColumns - 1) / kColumns);
+    T copies[2][kRunElements];
+    for (int i = 0; i < 2; ++i) {
+      std::memset(static_cast<void*>(copies[i] + (rows - 1) * kColumns), 0, kColumns * sizeof(T));
+      std::memcpy(copies[i], i == 0 ? a : b, size * sizeof(T));
     }
-    if (at < end) {  // the tail, padded with zeros
-      T x[kColumns] = {}, y[kColumns] = {};
-      std::memcpy(x, a + at, (end - at) * sizeof(T));
-      std::memcpy(y, b + at, (end - at) * sizeof(T));
-      add_row(x, y);
-      at = end;
-    }
-    for (int n = 0; n < kVectors; ++n) total[n] = total[n] + run[n];
+    add_run(copies[0], copies[1], rows, total);
   }
 
   for (int half = kVectors / 2; half > 0; half /= 2) {

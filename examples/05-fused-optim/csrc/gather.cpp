@@ -7,6 +7,7 @@
 
 #include "overlap.h"
 #include "tensor.h"
+#include "trail.h"
 
 namespace binding {
 namespace {
@@ -48,7 +49,8 @@ struct Entry {
 
 class Walk {
  public:
-  explicit Walk(const Request& request) : request_(request), finder_(request.state) {
+  explicit Walk(const Request& request)
+      : request_(request), finder_(request.state), trail_(request.trail) {
     for (Py_ssize_t k = 0; k < ladder::kMaxStates && k < PyTuple_Size(request.keys); ++k) {
       check(PyArg_ParseTuple(PyTuple_GetItem(request.keys, k), "OOO", &keys_[k].floats,
                              &keys_[k].codes, &keys_[k].scales) != 0);
@@ -73,6 +75,7 @@ class Walk {
       const Owned grad = own(torch.get_grad(torch.grad, param, nullptr));
       PyObject* state = finder_.find(param, grad.get() != Py_None);
       if (grad.get() == Py_None) continue;
+      trail_.pass(state, false);
       Entry& entry = entries_.emplace_back(Entry{group, index});
       entry.is_ready = fill(entry, param, grad.get(), state, layout);
     }
@@ -104,6 +107,7 @@ class Walk {
   // Reads a tensor of the newest entry, and notes the memory that it takes.
   bool visit(PyObject* object, Tensor& tensor, bool is_written) {
     if (!read_tensor(object, tensor)) return false;
+    trail_.pass(object, true);
     Py_INCREF(object);
     (is_written ? out_.written : out_.grads).emplace_back(object);
     const auto begin = reinterpret_cast<std::uintptr_t>(tensor.data);
@@ -198,6 +202,7 @@ class Walk {
     PyObject *floats, *codes, *scales;
   } keys_[ladder::kMaxStates] = {};
   StateFinder finder_;
+  Trail trail_;
   std::vector<Entry> entries_;
   std::vector<Extent> written_, read_;
   Plan out_{{}, {}, {}, {}, own(PyList_New(0))};

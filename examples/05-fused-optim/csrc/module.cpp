@@ -60,9 +60,9 @@ Owned backend(PyObject* /*args*/) {
 Owned plan(PyObject* args) {
   int rule = 0;
   Request r{};
-  check(PyArg_ParseTuple(args, "iO!O!O!OOYO!O", &rule, &PyTuple_Type, &r.keys, &PyDict_Type,
+  check(PyArg_ParseTuple(args, "iO!O!O!OOYYO!O", &rule, &PyTuple_Type, &r.keys, &PyDict_Type,
                          &r.state, &PyList_Type, &r.groups, &r.grad_scale, &r.found_inf, &r.order,
-                         &PyTuple_Type, &r.dtypes, &r.readable) != 0);
+                         &r.trail, &PyTuple_Type, &r.dtypes, &r.readable) != 0);
   r.rule = static_cast<ladder::Rule>(rule);
   ladder::default_backend();  // a bad LADDER_BACKEND is reported before anything is changed
   auto made = std::make_unique<Plan>(gather(r));

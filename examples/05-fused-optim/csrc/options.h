@@ -18,6 +18,7 @@ struct Request {
   PyObject* grad_scale;  // from GradScaler, or None
   PyObject* found_inf;   // likewise
   PyObject* order;       // bytearray: scratch space for find_sharers
+  PyObject* trail;       // bytearray: likewise for Trail
   PyObject* dtypes;      // tuple: torch's float32, bfloat16 and int8
   PyObject* readable;    // callable: see _native.readable
 };

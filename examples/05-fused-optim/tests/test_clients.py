@@ -1,4 +1,4 @@
-"""Hugging Face's Trainer and Lightning take our optimizers, and resume exactly. The guide shows these."""
+"""Hugging Face's Trainer and Lightning take our optimizers, and resume exactly."""
 
 import pytest
 import torch

@@ -3,7 +3,7 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/zeros.h>
 #include <c10/core/DeviceGuard.h>
-#include <torch/csrc/stable/c/shim.h>
+#include <torch/csrc/stable/ops.h>
 #include <torch/library.h>
 
 #include <algorithm>
@@ -22,10 +22,7 @@ using ladder::Dtype;
 
 // at::parallel_for would run on one thread, unless this file were built with OpenMP.
 void on_torch_threads(std::int64_t size, std::int64_t grain, const ladder::RangeTask& task) {
-  const auto call = [](std::int64_t begin, std::int64_t end, void* context) {
-    (*static_cast<const ladder::RangeTask*>(context))(begin, end);
-  };
-  TORCH_CHECK(torch_parallel_for(0, size, grain, call, const_cast<ladder::RangeTask*>(&task)) == 0);
+  torch::stable::parallel_for(0, size, grain, task);
 }
 
 std::string name_of(at::ScalarType type) { return std::string(c10::getDtypeNames(type).first); }

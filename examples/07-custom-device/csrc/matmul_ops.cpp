@@ -52,9 +52,9 @@ Tensor product(const Tensor& a, const Tensor& b, std::int64_t version) {
 }
 
 // [mm]
-// These two let a pending sign or conjugate through to their kernels.
 Tensor mm(const Tensor& a, const Tensor& b) {
-  if (has_kernel(a)) return product(a.resolve_neg(), b.resolve_neg(), matmul::kTuned);
+  if (a.is_neg() || b.is_neg()) return backend::mm(a.resolve_neg(), b.resolve_neg());
+  if (has_kernel(a)) return product(a, b, matmul::kTuned);
   check(a, b);
   note_fallback("aten::mm");
   return at::mm(on_host(a), on_host(b)).to(device());

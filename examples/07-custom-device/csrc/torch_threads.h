@@ -2,7 +2,7 @@
 #pragma once
 
 #include <ATen/Parallel.h>
-#include <torch/csrc/stable/c/shim.h>
+#include <torch/csrc/stable/ops.h>
 
 #include "matmul/matmul.h"
 
@@ -12,11 +12,7 @@ namespace backend {
 inline matmul::Threads torch_threads() {
   const auto parallel_for = [](std::int64_t size, std::int64_t grain,
                                const ladder::RangeTask& task) {
-    const auto call = [](std::int64_t begin, std::int64_t end, void* context) {
-      (*static_cast<const ladder::RangeTask*>(context))(begin, end);
-    };
-    TORCH_CHECK(torch_parallel_for(0, size, grain, call, const_cast<ladder::RangeTask*>(&task)) ==
-                0);
+    torch::stable::parallel_for(0, size, grain, task);
   };
   return {parallel_for, at::get_num_threads()};
 }

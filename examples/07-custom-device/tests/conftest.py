@@ -1,3 +1,3 @@
-"""Importing the device changes the process's accelerator, so its tests get a process of their own."""
+"""Importing the device changes the process's accelerator, so its tests run in another."""
 
 collect_ignore = ["alone"]

@@ -61,9 +61,10 @@ struct Vec<float> {
     even = _mm256_castsi256_ps(_mm256_slli_epi32(x, 16));
     odd = _mm256_castsi256_ps(_mm256_and_si256(x, _mm256_set1_epi32(~0xffff)));
   }
+  // A NaN must have come from bfloat16 or from arithmetic: its lower half is then 0, and safe.
   LADDER_INLINE static void store_even_odd(BFloat16* to, Vec even, Vec odd) {
-    const __m256i low = _mm256_srli_epi32(even.round_upper_half(), 16);
-    const __m256i both = _mm256_blend_epi16(low, odd.round_upper_half(), 0xaa);
+    const __m256i low = _mm256_srli_epi32(even.carry_into_upper_half(), 16);
+    const __m256i both = _mm256_blend_epi16(low, odd.carry_into_upper_half(), 0xaa);
     _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), both);
   }
   // [/even-odd]
@@ -79,12 +80,16 @@ struct Vec<float> {
     const __m256i x = _mm256_cvtps_epi32(v);
     return _mm_packs_epi32(_mm256_castsi256_si128(x), _mm256_extracti128_si256(x, 1));
   }
-  // Ties go to even. A NaN becomes all ones, because the carry could turn it into a number.
-  LADDER_INLINE __m256i round_upper_half() const {
+  // Rounds to the upper half. Ties go to even.
+  LADDER_INLINE __m256i carry_into_upper_half() const {
     const __m256i x = _mm256_castps_si256(v);
     const __m256i is_odd = _mm256_and_si256(_mm256_srli_epi32(x, 16), _mm256_set1_epi32(1));
-    const __m256i sum = _mm256_add_epi32(_mm256_add_epi32(x, _mm256_set1_epi32(0x7fff)), is_odd);
-    return _mm256_or_si256(sum, _mm256_castps_si256(_mm256_cmp_ps(v, v, _CMP_UNORD_Q)));
+    return _mm256_add_epi32(_mm256_add_epi32(x, _mm256_set1_epi32(0x7fff)), is_odd);
+  }
+  // The same, but a NaN becomes all ones, because the carry could turn it into a number.
+  LADDER_INLINE __m256i round_upper_half() const {
+    const __m256i is_nan = _mm256_castps_si256(_mm256_cmp_ps(v, v, _CMP_UNORD_Q));
+    return _mm256_or_si256(carry_into_upper_half(), is_nan);
   }
 };
 
@@ -109,7 +114,7 @@ LADDER_INLINE F32 operator/(F32 a, F32 b) { return _mm256_div_ps(a.v, b.v); }
 LADDER_INLINE F32 mul_add(F32 a, F32 b, F32 c) { return _mm256_fmadd_ps(a.v, b.v, c.v); }
 LADDER_INLINE F32 root(F32 a) { return _mm256_sqrt_ps(a.v); }
 LADDER_INLINE F32 maximum(F32 a, F32 b) {
-  return _mm256_or_ps(_mm256_max_ps(a.v, b.v), _mm256_cmp_ps(a.v, b.v, _CMP_UNORD_Q));
+  return _mm256_blendv_ps(_mm256_max_ps(a.v, b.v), a.v, _mm256_cmp_ps(a.v, a.v, _CMP_UNORD_Q));
 }
 LADDER_INLINE F32 operator&(F32 a, F32 b) { return _mm256_and_ps(a.v, b.v); }
 LADDER_INLINE F32 operator|(F32 a, F32 b) { return _mm256_or_ps(a.v, b.v); }

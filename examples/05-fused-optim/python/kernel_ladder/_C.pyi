@@ -25,6 +25,7 @@ def plan(
     grad_scale: object,
     found_inf: object,
     order: bytearray,
+    trail: bytearray,
     dtypes: tuple[dtype, ...],
     readable: Callable[[Any, str, int, int], Tensor | float],
     /,

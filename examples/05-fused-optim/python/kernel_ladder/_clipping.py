@@ -22,7 +22,7 @@ def max_norm_of(groups: list[Group]) -> Any:
         if group.get("max_grad_norm") != first:
             raise ValueError(
                 f"param_groups[{g}]: max_grad_norm is {group.get('max_grad_norm')!r} but "
-                f"param_groups[0] has {first!r}; the norm is over all groups, so give them one value"
+                f"param_groups[0] has {first!r}; the norm is over all groups, so they must agree"
             )
     return first
 

@@ -110,9 +110,9 @@ class FusedStep(torch.optim.Optimizer):
     def _plan(self, state: dict[Tensor, State], groups: list[Group]) -> Plan:
         own = self.__dict__  # GradScaler puts its two tensors here for the length of a step
         scaling = own.get("grad_scale"), own.get("found_inf")
-        order = own.setdefault("_memory_order", bytearray())
+        hints = own.get("_hints") or own.setdefault("_hints", (bytearray(), bytearray()))
         keys = _keys_of(self._arrays)
-        return _C.plan(self._rule, keys, state, groups, *scaling, order, STATE_DTYPES, readable)
+        return _C.plan(self._rule, keys, state, groups, *scaling, *hints, STATE_DTYPES, readable)
 
     # [/update]
 
@@ -129,7 +129,7 @@ class FusedStep(torch.optim.Optimizer):
         """Return this optimizer as it would be with other groups and state."""
         shadow = object.__new__(type(self))
         shadow.__dict__.update(self.__dict__, param_groups=groups, state=state)
-        shadow.__dict__.pop("_memory_order", None)
+        shadow.__dict__.pop("_hints", None)
         return shadow
 
     @torch.compiler.disable

@@ -68,7 +68,9 @@ def readable(value: Any, name: str, group: int, device: int) -> Tensor | float:
 def run(plan: Plan, factor: Tensor | None = None) -> None:
     """Update the parameters of ``plan``. Gradients count ``factor`` times; NaN skips the step."""
     work, devices, _ = plan
-    for gpu in devices - {_HOST}:  # these go first, and work while the CPU does
+    for gpu in devices:  # GPUs go first, and work while the CPU does
+        if gpu == _HOST:
+            continue
         with torch.cuda.device(gpu):
             there = None if factor is None else factor.to(f"cuda:{gpu}", non_blocking=True)
             # Asked for at every step: a graph is captured on a stream of its own.

@@ -1,5 +1,5 @@
-// Version 4: threads share the blocks out. This is common/'s driver, which also asks for memory
-// ahead of time, and fixes the order of the sum so that no thread count changes a bit.
+// Version 4: threads share the blocks out. This is common/'s driver, which also fixes the order of
+// the sum, so that no thread count changes a bit.
 #include "../kernels.h"
 
 double ladder::cpu::threads_sum(const Factors& all, const ParallelFor& parallel_for) {

@@ -17,28 +17,35 @@ constexpr int kHeight = kUnit == Backend::kAvx512 || kUnit == Backend::kNeon ? 1
 
 Index least(Index a, Index b) { return a < b ? a : b; }
 
+// Bytes to ask for early, counted from the start of a tile's B: one address at each step.
+struct Ahead {
+  Index first, step;
+};
+
 // [tile]
-// Adds `depth` terms to a tile of C, or if `is_first`, sets it. Each step loads 2 vectors and
-// kTall numbers, for 2 * kTall multiply-adds. `b` has its columns side by side.
-template <int kTall, class T>
+// Adds `depth` terms to a tile of C, or if `is_first`, sets it. Each step loads kWide vectors and
+// kTall numbers, for kWide * kTall multiply-adds. `b` has its columns side by side.
+template <int kTall, int kWide, class T>
 LADDER_INLINE void multiply_tile(Matrix<T> a, Matrix<T> b, Index depth, T* c, Index c_stride,
-                                 bool is_first, Index prefetch_bytes = 0) {
+                                 bool is_first, Ahead ahead = {}) {
   using V = Vec<T>;
-  V sums[kTall][2];
-  for (auto& row : sums) row[0] = row[1] = T{0};
+  V sums[kTall * kWide];
+  for (V& sum : sums) sum = T{0};
 #pragma GCC unroll 4
   for (Index k = 0; k < depth; ++k) {
-    if (prefetch_bytes != 0) ladder::simd::prefetch(&b(k, 0), prefetch_bytes);
-    const V left = V::load(&b(k, 0)), right = V::load(&b(k, 0) + V::kLanes);
+    if (ahead.step != 0) ladder::simd::prefetch(b.data, ahead.first + k * ahead.step);
+    V row[kWide];
+    for (int j = 0; j < kWide; ++j) row[j] = V::load(&b(k, 0) + j * V::kLanes);
     for (int i = 0; i < kTall; ++i) {
-      sums[i][0] = mul_add(V(a(i, k)), left, sums[i][0]);
-      sums[i][1] = mul_add(V(a(i, k)), right, sums[i][1]);
+      for (int j = 0; j < kWide; ++j) {
+        sums[i * kWide + j] = mul_add(V(a(i, k)), row[j], sums[i * kWide + j]);
+      }
     }
   }
 #pragma GCC unroll 24
-  for (int n = 0; n < 2 * kTall; ++n) {
-    T* to = c + n / 2 * c_stride + n % 2 * V::kLanes;
-    (is_first ? sums[n / 2][n % 2] : sums[n / 2][n % 2] + V::load(to)).store(to);
+  for (int n = 0; n < kTall * kWide; ++n) {
+    T* to = c + n / kWide * c_stride + n % kWide * V::kLanes;
+    (is_first ? sums[n] : sums[n] + V::load(to)).store(to);
   }
 }
 // [/tile]
@@ -71,10 +78,10 @@ void multiply_strips(const T* a, const T* b, Index depth, T* c, Index c_stride, 
   const Matrix<T> left{a, 1, kHeight}, right{b, kWidth<T>, 1};
   if (rows == kHeight && columns == kWidth<T>) {
     for (int i = 0; i < kHeight; ++i) ladder::simd::prefetch(c + i * c_stride, 0);
-    return multiply_tile<kHeight>(left, right, depth, c, c_stride, is_first);
+    return multiply_tile<kHeight, 2>(left, right, depth, c, c_stride, is_first);
   }
   T tile[kHeight][kWidth<T>];
-  multiply_tile<kHeight>(left, right, depth, &tile[0][0], kWidth<T>, true);
+  multiply_tile<kHeight, 2>(left, right, depth, &tile[0][0], kWidth<T>, true);
   for (Index i = 0; i < rows; ++i, c += c_stride) {
     for (Index j = 0; j < columns; ++j) c[j] = is_first ? tile[i][j] : tile[i][j] + c[j];
   }
@@ -107,24 +114,39 @@ void multiply_packed(const Product<T>& p, Index c_stride, T* packed_a) {
 
 // [skinny]
 // With few rows, each element of B is used so seldom that packing it would take as long as the
-// product. So read B where it lies, once, a few rows at a time, and ask for the next ones
-// meanwhile.
+// product. So read B where it lies, once: a slice of rows at a time, in strips of kWide vectors.
+constexpr Index kSlice = 32;
+
+template <int kWide, class T>
+[[gnu::noinline]] void multiply_strip(const Product<T>& p, Index c_stride, Index k0, Index j) {
+  const Index depth = least(kSlice, p.k - k0);
+  const Matrix<T> b = p.b.from(k0, j);
+  // Meanwhile, ask for this strip's share of the next slice. Memory is fastest in order, so if the
+  // slice is in one piece, that share is a run of it and not the strip.
+  constexpr Index kBytes = sizeof(T), kHalf = kWide * sizeof(Vec<T>) / 2;
+  const Index row = b.row_stride * kBytes;
+  const auto ahead = [&](Index half) -> Ahead {
+    if (b.row_stride != p.n) return {kSlice * row + half * 64, row};
+    return {kSlice * (row + j * kBytes + half * kHalf) - j * kBytes, kHalf};
+  };
+  T* c = p.c + j;
+  Index i = 0;
+  for (; i + 4 <= p.m; i += 4, c += 4 * c_stride) {
+    multiply_tile<4, kWide>(p.a.from(i, k0), b, depth, c, c_stride, k0 == 0, ahead(i / 4 % 2));
+  }
+  for (; i < p.m; ++i, c += c_stride) {
+    multiply_tile<1, kWide>(p.a.from(i, k0), b, depth, c, c_stride, k0 == 0, ahead(i % 2));
+  }
+}
+
 template <class T>
 void multiply_skinny(const Product<T>& p, Index c_stride) {
-  constexpr Index kSlice = 32;
-  const Index ahead = kSlice * p.b.row_stride * Index{sizeof(T)};
+  constexpr Index kLanes = Vec<T>::kLanes;
   for (Index k0 = 0; k0 < p.k; k0 += kSlice) {
-    const Index depth = least(kSlice, p.k - k0);
-    for (Index j = 0; j < p.n; j += kWidth<T>) {
-      const Matrix<T> b = p.b.from(k0, j);
-      T* c = p.c + j;
-      Index i = 0;
-      for (; i + 4 <= p.m; i += 4) {
-        multiply_tile<4>(p.a.from(i, k0), b, depth, c + i * c_stride, c_stride, k0 == 0, ahead);
-      }
-      for (; i < p.m; ++i) {
-        multiply_tile<1>(p.a.from(i, k0), b, depth, c + i * c_stride, c_stride, k0 == 0, ahead);
-      }
+    for (Index j = 0; j < p.n;) {  // two vectors at a time only to come out even
+      const Index vectors = (p.n - j) / kLanes % 3 == 0 ? 3 : 2;
+      (vectors == 3 ? multiply_strip<3, T> : multiply_strip<2, T>)(p, c_stride, k0, j);
+      j += vectors * kLanes;
     }
   }
 }

@@ -1,5 +1,5 @@
 // Compares the rule with the formula in double.
-#include <05-rmsprop.cpp>
+#include <05-rmsprop.h>
 
 #include "expect.h"
 

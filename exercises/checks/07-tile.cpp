@@ -1,5 +1,5 @@
 // Checks the product, and counts the loads.
-#include <07-tile.cpp>
+#include <07-tile.h>
 
 #include "expect.h"
 

@@ -30,8 +30,8 @@ def test_the_first_run_makes_your_copy_and_later_ones_test_it(monkeypatch, tmp_p
     with pytest.raises(shell.Stop, match="not yet"):
         exercise.main(arguments)
     assert "the number of loads is 160, but should be 40" in capsys.readouterr().out
-    (tmp_path / "mine/07-tile.cpp").write_text(
-        (exercise.EXERCISES / "solutions/07-tile.cpp").read_text()
+    (tmp_path / "mine/07-tile.h").write_text(
+        (exercise.EXERCISES / "solutions/07-tile.h").read_text()
     )
     exercise.main(arguments)
     assert "That is right." in capsys.readouterr().out

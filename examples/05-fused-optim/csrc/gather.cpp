@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <stdexcept>
+#include <utility>
 
 #include "overlap.h"
 #include "tensor.h"
@@ -135,7 +136,8 @@ class Walk {
 
     if (format.extra_weight_bits != 0) {
       ready &= has(str<"weight_low_bits">()) && other.lies_like(param) &&
-               other.dtype == Dtype::kInt8 && other.view.bits == format.extra_weight_bits;
+               other.dtype == Dtype::kInt8 &&
+               std::cmp_equal(other.view.bits, format.extra_weight_bits);
       slot.low_bits = other.data;
     }
     const bool is_coded = format.state_dtype == Dtype::kInt8;

@@ -74,11 +74,13 @@ at::DimVector order_of(const at::Tensor& a, const std::bitset<64>& is_summed) {
   at::DimVector order(a.dim());
   std::iota(order.begin(), order.end(), 0);
   if (!a.is_contiguous()) {
-    std::stable_sort(order.begin(), order.end(),
-                     [&](auto x, auto y) { return a.stride(x) > a.stride(y); });
+    const auto rank = [&](std::int64_t d) { return std::pair(-a.stride(d), d); };
+    std::sort(order.begin(), order.end(), [&](auto x, auto y) { return rank(x) < rank(y); });
   }
-  const auto summed = [&](std::int64_t d) { return is_summed[d]; };
-  std::stable_partition(std::find_if(order.begin(), order.end(), summed), order.end(), summed);
+  auto* next = std::find_if(order.begin(), order.end(), [&](auto d) { return is_summed[d]; });
+  for (auto* d = next; d != order.end(); ++d) {
+    if (is_summed[*d]) std::rotate(next++, d, d + 1);
+  }
   return order;
 }
 // [/layout]

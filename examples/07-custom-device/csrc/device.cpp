@@ -63,7 +63,7 @@ struct Generator final : c10::GeneratorImpl {
     return host.unsafeGetGeneratorImpl()->get_state();
   }
 
- private:
+ protected:
   GeneratorImpl* clone_impl() const override { return new Generator(host.clone()); }
 };
 

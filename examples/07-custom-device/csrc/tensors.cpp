@@ -77,12 +77,14 @@ void take_shape(const Tensor& self, const at::TensorBase& model, const at::Stora
   self.unsafeGetTensorImpl()->set_sizes_and_strides(model.sizes(), model.strides(), offset);
 }
 
+// NOLINTBEGIN(bugprone-return-const-ref-from-parameter): the operator's signature
 const Tensor& resize(const Tensor& self, IntArrayRef size, optional<at::MemoryFormat> format) {
   if (self.sizes() == size && !format) return self;
   take_shape(self, at::detail::empty_meta(size, self.scalar_type(), format), self.storage(),
              self.storage_offset());
   return self;
 }
+// NOLINTEND(bugprone-return-const-ref-from-parameter)
 
 // deepcopy and torch.load build a tensor around a storage.
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the operator's signature

@@ -110,9 +110,11 @@ class FusedStep(torch.optim.Optimizer):
     def _plan(self, state: dict[Tensor, State], groups: list[Group]) -> Plan:
         own = self.__dict__  # GradScaler puts its two tensors here for the length of a step
         scaling = own.get("grad_scale"), own.get("found_inf")
-        hints = own.get("_hints") or own.setdefault("_hints", (bytearray(), bytearray()))
+        order, trail = own.get("_hints") or own.setdefault("_hints", (bytearray(), bytearray()))
         keys = _keys_of(self._arrays)
-        return _C.plan(self._rule, keys, state, groups, *scaling, *hints, STATE_DTYPES, readable)
+        return _C.plan(
+            self._rule, keys, state, groups, *scaling, order, trail, STATE_DTYPES, readable
+        )
 
     # [/update]
 

@@ -2,6 +2,8 @@
 //   mean_square = alpha * mean_square + (1 - alpha) * grad^2
 //   param = param - lr * grad / (sqrt(mean_square) + eps)
 // A V has + - * /, mul_add(a, b, c) and root(a). A float converts to it.
+#pragma once
+
 #include "ladder/vec/scalar.h"
 
 struct RmsProp {
@@ -9,7 +11,8 @@ struct RmsProp {
 
   template <class V>
   void update(V& param, V grad, V& mean_square) const {
-    mean_square = mul_add((1 - alpha) * grad, grad, alpha * mean_square);
+    // Your turn: this is still Adagrad.
+    mean_square = mul_add(grad, grad, mean_square);
     param = param - lr * grad / (root(mean_square) + eps);
   }
 };

@@ -1,5 +1,7 @@
 // Write the register tile: c[4][4] += a b, for packed strips. Step k has a's four numbers at
 // a[4 * k] and b's at b[4 * k]. Read each of them once, and touch c only at the end.
+#pragma once
+
 template <class Number>
 void multiply_tile(const Number* a, const Number* b, int depth, float* c) {
   float sums[4][4] = {};

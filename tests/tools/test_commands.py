@@ -61,7 +61,7 @@ def test_nothing_is_installed_into_a_given_python(ladder, sh, tmp_path):
 
 
 def test_a_wrong_result_fails_the_tour(wrong_rung, monkeypatch, capsys):
-    monkeypatch.setattr(tour, "prepare", lambda *_: wrong_rung)
+    monkeypatch.setattr(tour, "prepare", lambda *_, **__: wrong_rung)
     monkeypatch.setattr(build, "build", lambda _: None)
     for part in ("_train", "_simulate"):
         monkeypatch.setattr(tour, part, lambda *_: ["other", "", "", "yes", ""])

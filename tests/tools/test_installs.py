@@ -109,7 +109,7 @@ def test_it_installs_and_trains_leaving_torch_as_it_was(
 
 def test_the_tour_passes_with_condas_torch(sh, environment, source):
     output = sh(source / "ladder", "tour", "--python", environment("cpu-only"))
-    assert output.count(" yes ") >= 8
+    assert output.count(" yes ") >= 12
 
 
 def test_gpu_check_can_be_rehearsed_offline_on_the_oldest_torch(

@@ -154,7 +154,7 @@ def _environment(args: argparse.Namespace) -> Environment:
 
 def main(args: argparse.Namespace) -> None:
     start = time.monotonic()
-    minutes = (30 if args.rehearse else _MINUTES) if args.minutes is None else args.minutes
+    minutes = (45 if args.rehearse else _MINUTES) if args.minutes is None else args.minutes
     if not 0 < minutes < 1e4:
         raise Stop(f"--minutes is {minutes}, but must be a positive number of minutes.")
     environment = _environment(args)

@@ -50,7 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", type=Path, metavar="DIR", help="default: build/gpu-check/report")
     add("--only", nargs="+", choices=gpu_check.PARTS, help="just these parts, after the build")
     add("--rehearse", action="store_true", help="with no GPU: compile, and run on gpu-sim")
-    add("--minutes", type=float, help="the time allowed (default: 9.5; 30 for a rehearsal)")
+    add("--minutes", type=float, help="the time allowed (default: 9.5; 45 for a rehearsal)")
 
     add = command(new).add_argument
     add("name", metavar="NAME", help="of the package and its operator namespace")

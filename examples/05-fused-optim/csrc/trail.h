@@ -13,10 +13,11 @@ namespace binding {
 // prefetch never faults.
 class Trail {
  public:
-  explicit Trail(PyObject* bytearray) : bytes_(bytearray) { reopen(); }
+  explicit Trail(PyObject* bytearray) : bytes_(bytearray) {}
 
   // `object` is a tensor that is being read, or a dictionary.
   void pass(PyObject* object, bool is_tensor) {
+    reopen();  // another thread may have resized it while Python code ran
     if (at_ + kAhead >= count_) {
       check(PyByteArray_Resize(bytes_, 2 * (at_ + kAhead) * Py_ssize_t{sizeof(Stop)}) == 0);
       const Py_ssize_t old = count_;

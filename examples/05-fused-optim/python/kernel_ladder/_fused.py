@@ -76,7 +76,7 @@ class FusedStep(torch.optim.Optimizer):
         Args:
             closure: Evaluates the model again and returns the loss, which ``step`` returns.
         """
-        if self._steps_in_backward and getattr(self, "grad_scale", None) is not None:
+        if self._steps_in_backward and "found_inf" in self.__dict__:
             raise RuntimeError(
                 "step_in_backward has applied gradients that GradScaler had scaled; it cannot be "
                 "used with loss scaling"

@@ -50,7 +50,8 @@ Out convert_lanes(In in, Convert convert) {
   convert_lanes<__m512, std::int32_t, float>(x, [](auto lane) { return lane; })
 #define _mm512_cvtps_epi32(x) \
   convert_lanes<__m512i, float, std::int32_t>(x, [](auto lane) { return std::lrint(lane); })
-inline int _mm512_reduce_max_epi32(__m512i x) {
+#define _mm512_reduce_max_epi32 largest_lane
+inline int largest_lane(__m512i x) {
   int lanes[16];
   std::memcpy(lanes, &x, sizeof lanes);
   return *std::max_element(lanes, lanes + 16);

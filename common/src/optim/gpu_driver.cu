@@ -32,7 +32,8 @@ __global__ void count_step_kernel(const LADDER_GRID_CONSTANT Counters counters,
 
 // [kernel]
 template <class R, class Storage>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads,
+                                  2)  // left to guess, nvcc spills to fit more blocks
     update_kernel(const LADDER_GRID_CONSTANT Table table,
                   const LADDER_GRID_CONSTANT Options options, const detail::Format format) {
   if (detail::is_skipped(options)) return;

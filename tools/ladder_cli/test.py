@@ -49,6 +49,8 @@ def main(args: argparse.Namespace) -> None:
         "--output-on-failure",
     ]
     on_sim: Command = [*pytest, "--rehearse", "examples", "tests/test_add2_contract.py"]
+    # These would do the same there as in the plain run.
+    on_sim = [*on_sim, "-k", "not (test_data or fashion or test_processes)"]
     steps: dict[str, Callable[[], bool]] = {
         "style": lambda: lint.style(environment),
         "tidy": lambda: lint.tidy(environment, skipped),

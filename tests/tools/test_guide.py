@@ -57,7 +57,7 @@ def test_pages_fit_and_their_pictures_and_links_are_there(site, browser, width, 
     faults, targets, links = [], set(), set()
     page.on("pageerror", faults.append)
     page.on("requestfailed", faults.append)
-    page.on("response", lambda response: response.ok or faults.append(response.url))
+    page.on("response", lambda response: response.status < 400 or faults.append(response.url))
     for source in sorted(ROOT.glob("docs/*.md")):
         page.goto(url := f"{site}{source.stem}.html")
         assert page.evaluate("document.documentElement.scrollWidth") <= width, url

@@ -74,6 +74,7 @@ def _build_seconds(environment: Environment, example: Path) -> float:
     with tempfile.TemporaryDirectory() as folder:
         scratch = dataclasses.replace(environment, build=Path(folder))
         variables = scratch.variables(TORCH_EXTENSIONS_DIR=folder, CUDA_HOME=folder)
+        variables["CCACHE_DISABLE"] = "1"  # torch uses ccache if it is installed
         options = ["-G", "Ninja", "-DLADDER_GPU=NONE", f"-DPython_EXECUTABLE={environment.python}"]
         must("Configuring", ["cmake", "-S", example, "-B", folder, *options], variables)
         target = "add2_cmake_cpu" if example.name == "03-cmake" else example.name

@@ -20,6 +20,7 @@ class Project:
 
     def __init__(self, ladder, sh, folder, number, variables):
         self.name, self.folder, self._sh = f"mine_{number}", folder / "my project", sh
+        self.name = self.name.replace("07", "device")  # torch allows a device no digit
         self.variables = variables | {"TORCH_EXTENSIONS_DIR": folder / "jit cache"}
         ladder("new", self.name, "--from", number, "--into", self.folder)
         self.run("cmake", "-S", ".", "-B", "build")

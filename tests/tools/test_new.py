@@ -45,6 +45,11 @@ def test_other_bad_arguments(ladder, tmp_path, arguments, message):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_devices_name_has_no_digit(ladder, tmp_path):
+    assert "no digit" in ladder("new", "gpu2", "--from", "07", "--into", tmp_path, fails=True)
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize("into", [".", ".hidden", ".hidden/below"])
 def test_a_place_that_is_in_use_is_left_alone(ladder, tmp_path, into):
     (tmp_path / ".hidden").write_text("mine")

@@ -113,6 +113,8 @@ def main(args: argparse.Namespace) -> None:
     example = _find(args.source)
     into: Path = args.into
     _check_name("NAME", args.name, is_module=True)
+    if example == build.OWN_DEVICE and re.search(r"\d", args.name):
+        raise Stop(f"NAME: '{args.name}' is to name a device, where torch allows no digit.")
     if args.op:
         _check_name("--op", args.op, is_module=False)
         if not _kind(example).op:

@@ -17,12 +17,16 @@ at::Tensor add2(const at::Tensor& a, const at::Tensor& b) {
   return op.call(a, b);
 }
 
+at::Tensor below_autograd(const at::Tensor& a, const at::Tensor& b) {
+  const at::AutoDispatchBelowADInplaceOrView guard;
+  return add2(a, b);
+}
+
 struct Add2 : torch::autograd::Function<Add2> {
   static constexpr bool is_traceable = true;  // compiled autograd may look into backward
 
   static at::Tensor forward(AutogradContext* /*ctx*/, const at::Tensor& a, const at::Tensor& b) {
-    const at::AutoDispatchBelowADInplaceOrView below_autograd;
-    return add2(a, b);
+    return below_autograd(a, b);
   }
   // Made of nothing but differentiable operations, so higher derivatives follow by themselves.
   static variable_list backward(AutogradContext* /*ctx*/, const variable_list& grads) {
@@ -30,7 +34,13 @@ struct Add2 : torch::autograd::Function<Add2> {
   }
 };
 
-at::Tensor add2_autograd(const at::Tensor& a, const at::Tensor& b) { return Add2::apply(a, b); }
+// A Function costs microseconds, even when it has nothing to record.
+at::Tensor add2_autograd(const at::Tensor& a, const at::Tensor& b) {
+  const auto is_tracked = [](const at::Tensor& x) {
+    return x.requires_grad() || x._fw_grad(0).defined();
+  };
+  return is_tracked(a) || is_tracked(b) ? Add2::apply(a, b) : below_autograd(a, b);
+}
 
 // Autocast mixes precisions, and a sum should have the wider one, as torch.add's does.
 at::Tensor add2_autocast(const at::Tensor& a, const at::Tensor& b) {

@@ -1,6 +1,6 @@
-# Finds the user's torch, and defines the targets ladder::torch_cpu and, if it has one,
-# ladder::torch_cuda. To choose another, such as the standalone libtorch, set LADDER_TORCH_ROOT or
-# CMAKE_PREFIX_PATH to the folder with its include/ and lib/.
+# Finds the user's torch, and defines the targets ladder::torch_cpu and, if it has those parts,
+# ladder::torch_cuda and ladder::torch_python. To choose another, such as the standalone libtorch,
+# set LADDER_TORCH_ROOT or CMAKE_PREFIX_PATH to the folder with its include/ and lib/.
 #
 # Not find_package(Torch): given a CUDA build of torch and no CUDA toolkit, that is a fatal error.
 if(TARGET ladder::torch_cpu)
@@ -32,7 +32,7 @@ if(NOT EXISTS "${torch_headers}/torch/csrc/stable/c/shim.h")
 endif()
 
 function(ladder_import_torch part)
-  find_library(path ${part} PATHS "${torch_libraries}" NO_DEFAULT_PATH NO_CACHE)
+  find_library(path ${part} PATHS "${torch_libraries}" "${torch_root}/lib" NO_DEFAULT_PATH NO_CACHE)
   if(path)
     add_library(ladder::${part} UNKNOWN IMPORTED GLOBAL)
     set_target_properties(ladder::${part} PROPERTIES IMPORTED_LOCATION "${path}"
@@ -42,5 +42,6 @@ function(ladder_import_torch part)
 endfunction()
 ladder_import_torch(c10)
 ladder_import_torch(torch_cpu ladder::c10)
+ladder_import_torch(torch_python ladder::torch_cpu)
 ladder_import_torch(c10_cuda ladder::c10)
 ladder_import_torch(torch_cuda ladder::torch_cpu ladder::c10_cuda)

@@ -1,6 +1,7 @@
 """mul_sum and each of its versions give the float64 sum, on any shape."""
 
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.autograd import forward_ad
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from ladder_kit.compare import FLOATS, assert_close
 from ladder_kit.layouts import LAYOUTS, laid_out
@@ -127,6 +129,31 @@ def test_derivatives_and_opcheck(dim):
     assert set(torch.library.opcheck(torch.ops.mul_sum.mul_sum.default, (a, b, dim)).values()) == {
         "SUCCESS"
     }
+
+
+def test_modes_and_subclasses_see_the_whole_sum():
+    seen = []
+
+    def note(_, function, types, args=(), kwargs=None):
+        seen.append(function)
+        with torch._C.DisableTorchFunctionSubclass():
+            return function(*args, **kwargs or {})
+
+    class Function(torch.overrides.TorchFunctionMode):
+        __torch_function__ = note
+
+    class Dispatch(TorchDispatchMode):
+        __torch_dispatch__ = note
+
+    class Subclass(torch.Tensor):
+        __torch_function__ = classmethod(note)
+
+    a = torch.arange(3.0)
+    for context, b in ((Function(), a), (Dispatch(), a), (nullcontext(), a.as_subclass(Subclass))):
+        seen.clear()
+        with context:
+            total = mul_sum(a, b)
+        assert (seen, total.item()) == ([torch.ops.mul_sum.mul_sum.default], 5)
 
 
 def test_forward_mode_is_an_error_and_not_zero():

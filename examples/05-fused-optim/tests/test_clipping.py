@@ -37,6 +37,8 @@ def test_all_dtypes_layouts_and_groups(twins, device, name, options, max_norm, d
     pair.copies.append(Parameter(torch.ones(5, dtype=dtypes[0])))
     pair.ours.add_param_group({"params": pair.params[-1:], "lr": 0.5})
     pair.theirs.add_param_group({"params": pair.copies[-1:], "lr": 0.5})
+    # torch 2.11's Adagrad makes state only in its constructor.
+    pair.theirs.state.update(type(pair.theirs)(pair.copies[-1:]).state)
     for _ in range(3):
         clipped_step(pair, max_norm)
     clipped_step(pair, max_norm, [laid_out(torch.randn_like(p), "expanded") for p in pair.params])

@@ -39,7 +39,8 @@ def sum_squares(grads: Sequence[Tensor]) -> Tensor:
             parts.append(workspace[0])
     for grad in (g.detach() for g in rest if not g.is_meta):
         values = grad.coalesce().values() if grad.is_sparse else grad
-        wide = torch.promote_types(values.dtype, torch.float32)
+        # On a CPU, torch may add one element after another, which in float32 loses digits.
+        wide = torch.promote_types(values.dtype, torch.float64 if grad.is_cpu else torch.float32)
         norm = torch.linalg.vector_norm(values, dtype=wide)
         parts.append((norm if norm.is_cuda else norm.cpu()).double().square())
     return add_up(parts, on_host)

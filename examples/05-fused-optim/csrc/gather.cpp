@@ -15,6 +15,18 @@ namespace {
 
 using ladder::Dtype;
 
+// `dictionary.get(key)`, borrowed. Null stands for none, in both places.
+PyObject* lookup(PyObject* dictionary, PyObject* key) {
+  PyObject* value = dictionary != nullptr ? PyDict_GetItemWithError(dictionary, key) : nullptr;
+  check(value != nullptr || PyErr_Occurred() == nullptr);
+  return value;
+}
+
+PyObject* if_dictionary(PyObject* object) {
+  return object != nullptr && (PyDict_CheckExact(object) || PyDict_Check(object)) ? object
+                                                                                  : nullptr;
+}
+
 // Finds `optimizer.state[param]`. Hashing a tensor runs Python code, so first try the dictionary's
 // next entry: it is nearly always in the order of the parameters.
 class StateFinder {
@@ -29,9 +41,7 @@ class StateFinder {
       position_ = after;
       return value;
     }
-    value = needed ? PyDict_GetItemWithError(state_, param) : nullptr;
-    check(PyErr_Occurred() == nullptr);
-    return value;
+    return needed ? lookup(state_, param) : nullptr;
   }
 
  private:
@@ -42,10 +52,10 @@ class StateFinder {
 // A parameter that has a gradient.
 struct Entry {
   Py_ssize_t group, index;
-  ladder::Slot slot{};
-  int device = kHost;
-  Format format{};
-  bool is_ready = false;
+  ladder::Slot slot;
+  int device;
+  Format format;
+  bool is_ready;
 };
 
 class Walk {
@@ -72,12 +82,13 @@ class Walk {
     const std::size_t before = entries_.size();
     for (Py_ssize_t index = 0; index < count; ++index) {
       PyObject* param = PyTuple_GetItem(params.get(), index);
-      // Calling the getter saves looking it up. It refuses what is no tensor.
-      const Owned grad = own(torch.get_grad(torch.grad, param, nullptr));
-      PyObject* state = finder_.find(param, grad.get() != Py_None);
+      const Owned grad = grad_of(param);
+      PyObject* state = if_dictionary(finder_.find(param, grad.get() != Py_None));
       if (grad.get() == Py_None) continue;
-      trail_.pass(state, false);
-      Entry& entry = entries_.emplace_back(Entry{group, index});
+      if (state != nullptr) trail_.pass_dictionary(state);
+      Entry& entry = entries_.emplace_back(blank_);
+      entry.group = group;
+      entry.index = index;
       entry.is_ready = fill(entry, param, grad.get(), state, layout);
     }
     // A bad setting is reported before the first step makes any state.
@@ -106,9 +117,13 @@ class Walk {
 
  private:
   // Reads a tensor of the newest entry, and notes the memory that it takes.
-  bool visit(PyObject* object, Tensor& tensor, bool is_written) {
-    if (!read_tensor(object, tensor)) return false;
-    trail_.pass(object, true);
+  LADDER_INLINE bool visit(PyObject* object, Tensor& tensor, bool is_written) {
+    if (!read_tensor(object, tensor)) {
+      tensor = {};
+      tensor.device = kNoDevice;  // so it lies like no other
+      return false;
+    }
+    trail_.pass_tensor(object, is_written);
     Py_INCREF(object);
     (is_written ? out_.written : out_.grads).emplace_back(object);
     const auto begin = reinterpret_cast<std::uintptr_t>(tensor.data);
@@ -122,11 +137,12 @@ class Walk {
   // Whether a kernel can take this parameter as it is. Goes on after a no, to see all its memory.
   bool fill(Entry& entry, PyObject* param_object, PyObject* grad_object, PyObject* state,
             const Layout& layout) {
-    Tensor param{};
-    Tensor other{};
+    Tensor param, other;
+    ladder::Slot& slot = entry.slot;
     const auto has = [&](PyObject* key) { return visit(lookup(state, key), other, true); };
     bool ready = visit(param_object, param, true) && param.is_dense();
-    ladder::Slot& slot = entry.slot = {.param = param.data, .size = param.size};
+    slot.param = param.data;
+    slot.size = param.size;
     entry.device = param.device;
     Format& format = entry.format = format_for(param, layout);
 
@@ -155,7 +171,9 @@ class Walk {
     }
 
     // SGD needs a count only for its first step, or for int8.
-    PyObject* step = layout.arrays > 0 ? lookup(state, str<"step">()) : nullptr;
+    const bool has_more =
+        layout.arrays > 0 && state != nullptr && PyDict_Size(state) > layout.arrays;
+    PyObject* step = has_more ? lookup(state, str<"step">()) : nullptr;
     if (step != nullptr || is_coded || request_.rule != ladder::Rule::kSgd) {
       ready &= visit(step, other, true) && is_step_count(other, param.device);
       slot.step = reinterpret_cast<float*>(other.data);
@@ -163,10 +181,6 @@ class Walk {
     return ready && ladder::has_kernel(format.dtype, format.state_dtype);
   }
   // [/fill]
-
-  static PyObject* lookup(PyObject* state, PyObject* key) {
-    return state != nullptr && PyDict_Check(state) ? PyDict_GetItem(state, key) : nullptr;
-  }
 
   // As _state.py's dtype_for() and low_dtype_for().
   static Format format_for(const Tensor& param, const Layout& layout) {
@@ -196,7 +210,9 @@ class Walk {
       if (it->device == entry.device && it->format == entry.format) return *it;
     }
     const auto options = read_options(request_, entry.group, entry.device, out_.numbers);
-    return buckets.emplace_back(Bucket{entry.group, entry.device, entry.format, options, {}});
+    buckets.push_back({entry.group, entry.device, entry.format, options, {}});
+    if (buckets.size() == 1) buckets[0].slots.reserve(entries_.size());  // often the only one
+    return buckets.back();
   }
 
   const Request& request_;
@@ -206,6 +222,7 @@ class Walk {
   StateFinder finder_;
   Trail trail_;
   std::vector<Entry> entries_;
+  Entry blank_{};  // GCC copies this faster than it writes as many zeros
   std::vector<Extent> written_, read_;
   Plan out_{{}, {}, {}, {}, own(PyList_New(0))};
 };

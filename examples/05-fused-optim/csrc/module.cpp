@@ -34,10 +34,11 @@ Owned attach(PyObject* args) {
   PyObject* capsule = nullptr;
   Torch found;
   Shortcuts& fast = found.shortcuts;
-  check(PyArg_ParseTuple(args, "OO&OOOO|O&O&O&", &capsule, to_pointer, &found.parallel_for,
+  check(PyArg_ParseTuple(args, "OO&OOOO|O&O&O&O&O&", &capsule, to_pointer, &found.parallel_for,
                          &found.tensor_type, &found.parameter_type, &found.grad,
                          &found.increment_version, to_pointer, &fast.view, to_pointer, &fast.is_neg,
-                         to_pointer, &fast.bump_version) != 0);
+                         to_pointer, &fast.bump_version, to_pointer, &fast.grad, to_pointer,
+                         &fast.wrap) != 0);
   found.exchange = static_cast<ExchangeApi*>(PyCapsule_GetPointer(capsule, "dlpack_exchange_api"));
   check(found.exchange != nullptr);
   while (found.exchange != nullptr && found.exchange->major != 1) {

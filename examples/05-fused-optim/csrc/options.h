@@ -17,7 +17,7 @@ struct Request {
   PyObject* groups;      // list: optimizer.param_groups
   PyObject* grad_scale;  // from GradScaler, or None
   PyObject* found_inf;   // likewise
-  PyObject* order;       // bytearray: scratch space for find_sharers
+  PyObject* order;       // bytearray that no other call has: scratch space for find_sharers
   PyObject* trail;       // bytearray: likewise for Trail
   PyObject* dtypes;      // tuple: torch's float32, bfloat16 and int8
   PyObject* readable;    // callable: see _native.readable

@@ -70,9 +70,7 @@ inline std::optional<ladder::Dtype> dtype_of(const View& view) {
 
 // False unless `object` is a plain tensor of real numbers in memory that a kernel can reach.
 inline bool read_tensor(PyObject* object, Tensor& out) {
-  if (object == nullptr) return false;
-  const auto* type = reinterpret_cast<PyObject*>(Py_TYPE(object));
-  if (type != torch.tensor_type && type != torch.parameter_type) return false;
+  if (object == nullptr || !is_plain(object)) return false;
   const View& view = out.view;
   if (!describe(object, out.view)) return false;
   const auto dtype = dtype_of(view);

@@ -45,6 +45,8 @@ struct Shortcuts {
   void (*view)(const void* tensor, View* out, bool read_only) = nullptr;
   bool (*is_neg)(const void* tensor) = nullptr;
   void (*bump_version)(const void* tensor) = nullptr;
+  const void* (*grad)(const void* body) = nullptr;  // but this takes what the tensor points to
+  PyObject* (*wrap)(const void* tensor) = nullptr;
 };
 // [/shortcuts]
 
@@ -63,6 +65,19 @@ inline Torch torch;
 
 // The `at::Tensor` follows the object's header. Python checks that before it offers shortcuts.
 inline const void* payload(PyObject* tensor) { return tensor + 1; }
+
+inline bool is_plain(PyObject* object) {
+  const auto* type = reinterpret_cast<PyObject*>(Py_TYPE(object));
+  return type == torch.tensor_type || type == torch.parameter_type;
+}
+
+// `param.grad`. The getter refuses what is no tensor.
+inline Owned grad_of(PyObject* param) {
+  const Shortcuts& fast = torch.shortcuts;
+  if (fast.grad == nullptr || !is_plain(param))
+    return own(torch.get_grad(torch.grad, param, nullptr));
+  return own(fast.wrap(fast.grad(*static_cast<const void* const*>(payload(param)))));
+}
 
 // False for what DLPack cannot describe: sparse, meta, nested and the like.
 inline bool describe(PyObject* tensor, View& out) {
@@ -89,7 +104,9 @@ inline bool is_negated(PyObject* tensor) {
 inline void increment_versions(const std::vector<Owned>& tensors) {
   if (torch.shortcuts.bump_version != nullptr) {
     try {
-      for (const Owned& tensor : tensors) torch.shortcuts.bump_version(payload(tensor.get()));
+      // From the back, where the walk ended and the cache is warm.
+      for (auto it = tensors.rbegin(); it != tensors.rend(); ++it)
+        torch.shortcuts.bump_version(payload(it->get()));
       return;
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
       // An inference tensor has no version. The public function knows to pass over it.

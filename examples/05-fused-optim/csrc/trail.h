@@ -2,7 +2,8 @@
 // near caches, and one pointer leads to the next, so the walk would spend its time waiting.
 #pragma once
 
-#include <cstring>
+#include <algorithm>
+#include <span>
 
 #include "ladder/simd.h"
 #include "torch_abi.h"
@@ -13,47 +14,60 @@ namespace binding {
 // prefetch never faults.
 class Trail {
  public:
-  explicit Trail(PyObject* bytearray) : bytes_(bytearray) {}
+  // Nobody else may use `bytearray` while this lives.
+  explicit Trail(PyObject* bytearray) : bytes_(bytearray) { open(); }
 
-  // `object` is a tensor that is being read, or a dictionary.
-  void pass(PyObject* object, bool is_tensor) {
-    reopen();  // another thread may have resized it while Python code ran
-    if (at_ + kAhead >= count_) {
-      check(PyByteArray_Resize(bytes_, 2 * (at_ + kAhead) * Py_ssize_t{sizeof(Stop)}) == 0);
-      const Py_ssize_t old = count_;
-      reopen();
-      std::memset(static_cast<void*>(stops_ + old), 0, (count_ - old) * sizeof(Stop));
-    }
-    const Stop& soon = stops_[at_ + kAhead];
-    for (const void* address : {soon.object, soon.parts[0], soon.parts[1], soon.parts[2]}) {
-      if (address != nullptr) ladder::simd::prefetch(address, 0);  // null would cost a page walk
-    }
-    if (soon.body != nullptr) {
-      for (const int bytes : {0, 64, 128, 184}) ladder::simd::prefetch(soon.body, bytes);
-    }
+  // A tensor's body starts with a virtual table and its reference counts. Then come pointers to
+  // its storage, its autograd data and, after another, its version.
+  void pass_tensor(PyObject* tensor, bool is_written) {
+    if (torch.shortcuts.view == nullptr) return;
+    const auto* body = *static_cast<const void* const* const*>(payload(tensor));
+    const auto or_body = [&](const void* part) {  // null would cost a page walk
+      return part != nullptr ? part : static_cast<const void*>(body);
+    };
+    pass({tensor, static_cast<const void*>(body), or_body(body[2]), or_body(body[3]),
+          or_body(is_written ? body[5] : nullptr)});
+  }
 
-    // A tensor's body starts with a virtual table and its reference counts. Then come pointers to
-    // its storage, its autograd data and, after another, its version.
-    Stop& here = stops_[at_++] = {object, nullptr, {}};
-    if (!is_tensor || torch.shortcuts.view == nullptr) return;
-    const auto* words = *static_cast<const void* const* const*>(payload(object));
-    here = {object, static_cast<const void*>(words), {words[2], words[3], words[5]}};
+  // A dictionary's fifth word points to its entries.
+  void pass_dictionary(PyObject* dictionary) {
+    const void* entries = reinterpret_cast<const void* const*>(dictionary)[4];
+    pass({dictionary, entries, entries, entries, entries});
   }
 
  private:
   struct Stop {
-    const void *object, *body, *parts[3];
+    const void *object, *body, *storage, *autograd, *version;
   };
-  static constexpr Py_ssize_t kAhead = 8;
+  static constexpr std::size_t kAhead = 8;
 
-  void reopen() {
-    stops_ = reinterpret_cast<Stop*>(PyByteArray_AsString(bytes_));
-    count_ = PyByteArray_Size(bytes_) / Py_ssize_t{sizeof(Stop)};
+  void pass(const Stop& here) {
+    using ladder::simd::prefetch;
+    if (at_ + kAhead >= stops_.size()) grow(here);
+    const Stop& soon = stops_[at_ + kAhead];
+    prefetch(soon.object, 0);
+    for (const int bytes : {0, 64, 128, 168}) prefetch(soon.body, bytes);
+    for (const int bytes : {16, 60}) prefetch(soon.storage, bytes);
+    for (const int bytes : {0, 56}) prefetch(soon.autograd, bytes);
+    prefetch(soon.version, 16);
+    stops_[at_++] = here;
+  }
+
+  void grow(const Stop& filler) {
+    const std::size_t old = stops_.size(), bytes = 2 * (at_ + kAhead) * sizeof(Stop);
+    check(PyByteArray_Resize(bytes_, static_cast<Py_ssize_t>(bytes)) == 0);
+    open();
+    std::ranges::fill(stops_.subspan(old), filler);
+  }
+
+  void open() {
+    stops_ = {reinterpret_cast<Stop*>(PyByteArray_AsString(bytes_)),
+              PyByteArray_Size(bytes_) / sizeof(Stop)};
   }
 
   PyObject* bytes_;
-  Stop* stops_ = nullptr;
-  Py_ssize_t count_ = 0, at_ = 0;
+  std::span<Stop> stops_;
+  std::size_t at_ = 0;
 };
 
 }  // namespace binding

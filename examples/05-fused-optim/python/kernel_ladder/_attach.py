@@ -15,6 +15,8 @@ _SHORTCUTS = (
     ),
     ("_ZN2at6native6is_negERKNS_6TensorE",),
     ("_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE",),
+    ("_ZNK3c1010TensorImpl4gradEv",),
+    ("_Z16THPVariable_WrapRKN2at10TensorBaseE",),
 )
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from . import _checks, _clipping, _native, _state
+from . import _checks, _native, _state
 from ._fallback import step_with_torch
 from ._state import LOW_BITS, Group, State
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 # [detours]
-def step(optimizer: "FusedStep", rest: list[tuple[int, int]]) -> None:
+def step(optimizer: "FusedStep", rest: list[tuple[int, int]], max_norm: float | None) -> None:
     """Update all parameters. ``rest`` has the (group, index) of those that the plan left out."""
     groups = optimizer.param_groups
     found_inf = getattr(optimizer, "found_inf", None)
@@ -34,7 +34,7 @@ def step(optimizer: "FusedStep", rest: list[tuple[int, int]]) -> None:
 
     with torch.no_grad():
         factor = None
-        if (max_norm := _clipping.max_norm_of(groups)) is not None:
+        if max_norm is not None:
             params = dict.fromkeys(p for group in groups for p in group["params"])
             factor = optimizer._clip([p.grad for p in params if p.grad is not None], max_norm)
             if factor.is_cpu and factor.isnan():

@@ -98,7 +98,7 @@ class FusedStep(torch.optim.Optimizer):
             self._check_capture()
         max_norm = _clipping.max_norm_of(self.param_groups)
         if plan[2] or self.defaults["differentiable"]:
-            self._update_with_detours(plan[2])
+            self._update_with_detours(plan[2], max_norm)
         elif max_norm is None:
             run(plan)
         else:
@@ -110,11 +110,11 @@ class FusedStep(torch.optim.Optimizer):
     def _plan(self, state: dict[Tensor, State], groups: list[Group]) -> Plan:
         own = self.__dict__  # GradScaler puts its two tensors here for the length of a step
         scaling = own.get("grad_scale"), own.get("found_inf")
-        order, trail = own.get("_hints") or own.setdefault("_hints", (bytearray(), bytearray()))
+        hints = own.pop("_hints", None) or (bytearray(), bytearray())  # so no thread shares them
         keys = _keys_of(self._arrays)
-        return _C.plan(
-            self._rule, keys, state, groups, *scaling, order, trail, STATE_DTYPES, readable
-        )
+        plan = _C.plan(self._rule, keys, state, groups, *scaling, *hints, STATE_DTYPES, readable)
+        own["_hints"] = hints
+        return plan
 
     # [/update]
 
@@ -138,12 +138,12 @@ class FusedStep(torch.optim.Optimizer):
     def _update_uncompiled(self) -> None:
         self._update()
 
-    def _update_with_detours(self, rest: list[tuple[int, int]]) -> None:
+    def _update_with_detours(self, rest: list[tuple[int, int]], max_norm: float | None) -> None:
         has_shards = any(_sharded.is_sharded(self.param_groups[g]["params"][i]) for g, i in rest)
         if has_shards and not self.defaults["differentiable"]:
             _sharded.step(self)
         else:
-            _detours.step(self, rest)
+            _detours.step(self, rest, max_norm)
 
     def _tidy_state(self, state: State) -> None:
         """Drop what was needed only until the parameter was known to have been updated."""

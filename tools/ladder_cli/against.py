@@ -27,7 +27,7 @@ def read(path: Path) -> Leads:
     try:
         data = json.loads(path.read_bytes())
         if data["format"] != results.FORMAT:
-            raise Stop(f"--against: {path} has format {data['format']}, not {results.FORMAT}.")
+            raise Stop(f"--against: {path} has format {data['format']!r}, not {results.FORMAT}.")
         found = leads(data["runs"])
     except OSError as error:
         raise Stop(f"--against: cannot read {path} ({error.strerror}).") from error

@@ -66,7 +66,9 @@ class Results(SphinxDirective):
         if form == "plot":
             shown.append(picture(drawn(runs), f"A plot of the results of {suite}"))
         else:
-            shown += self.parse_text_to_nodes(table(runs))
+            shown.append(
+                nodes.container("", *self.parse_text_to_nodes(table(runs)), classes=["figures"])
+            )
         return [*shown, nodes.container("", *self.parse_text_to_nodes(text), classes=["measured"])]
 
 

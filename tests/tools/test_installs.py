@@ -73,12 +73,16 @@ def wheels(sh, source, tmp_path_factory):
 
 
 @pytest.mark.parametrize("kind", ["oldest", "newest", "cpu-only"])
-def test_the_same_wheels_pass_on_every_torch(sh, environment, source, wheels, kind):
+def test_the_same_wheels_pass_on_every_torch(sh, environment, source, wheels, tmp_path, kind):
     python = environment(kind)
     sh(python, "-m", "pip", "install", *wheels)
+    # torch's distributed checkpoints need it. It stays outside, since a rehearsal must do without.
+    sh(python, "-m", "pip", "install", "--target", tmp_path, "numpy")
     suites = ["examples/05-fused-optim", "examples/03-cmake", "tests/test_add2_contract.py"]
     tests = [python, "-m", "pytest", "-q", "-k", "not add2_jit and not add2_setuptools", *suites]
-    assert " passed" in sh(*tests, cwd=source, PYTHONPATH=source / "tools")
+    assert " passed" in sh(
+        *tests, cwd=source, PYTHONPATH=f"{source / 'tools'}{os.pathsep}{tmp_path}"
+    )
 
 
 @pytest.mark.parametrize("origin", ["wheel", "sdist", "git"])

@@ -75,7 +75,9 @@ def finish(rows: Iterable[Row], args: argparse.Namespace, **facts: str) -> None:
 
 
 def duration(seconds: float) -> str:
-    return f"{seconds:.2f} s" if seconds >= 0.1 else f"{seconds * 1e6:,.1f} µs"
+    if seconds >= 1:
+        return f"{seconds:.2f} s"
+    return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} µs"
 
 
 def _describe(row: Row) -> str:

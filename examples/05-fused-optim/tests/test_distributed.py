@@ -121,6 +121,7 @@ def be_a_rank(rank, folder):
 
 @pytest.mark.filterwarnings("ignore:torch.distributed is")
 def test_two_ranks_match_one_and_their_checkpoints_resume_on_one(python, tmp_path, pytestconfig):
+    pytest.importorskip("numpy", reason="torch's distributed checkpoints need NumPy")
     path = os.pathsep.join([*map(str, pytestconfig.getini("pythonpath")), *sys.path])
 
     def rank(number):

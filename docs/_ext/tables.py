@@ -24,13 +24,13 @@ def speed(rows: list[Json]) -> str:
         main.append(
             {
                 "Row": row["name"],
+                f"× {mains[0] if len(mains) == 1 else 'peer'}": lead
+                + f" {name}" * (len(mains) > 1),
                 "Threads": str(row["threads"]),
                 "Time": duration(row["seconds"]).replace(" ", "\N{NO-BREAK SPACE}"),
                 "GFLOP/s": f"{row['flops'] / row['seconds'] / 1e9:.1f}" if "flops" in row else "",
                 "Of the limit": share_of_limit(row),
-                f"× {mains[0] if len(mains) == 1 else 'peer'}": lead
-                + f" {name}" * (len(mains) > 1),
-                "Target": verdict(row),
+                "Target": verdict(row).replace("; ", ";<br>"),
                 "A step adds": f"{row['step_megabytes']:.1f} MB" if "step_megabytes" in row else "",
             }
         )

@@ -61,6 +61,8 @@ def test_pages_fit_and_their_pictures_and_links_are_there(site, browser, width, 
     for source in sorted(ROOT.glob("docs/*.md")):
         page.goto(url := f"{site}{source.stem}.html")
         assert page.evaluate("document.documentElement.scrollWidth") <= width, url
+        cut = "all => all.filter(e => e.scrollWidth > e.clientWidth).map(e => e.innerText)"
+        assert width < 1000 or not page.eval_on_selector_all("article pre", cut), url
         pictures = page.locator(".picture > svg")
         wanted = re.findall(r"\{diagram\}|\{results\} \w+ plot", source.read_text())
         assert pictures.count() == len(wanted), url

@@ -3,7 +3,7 @@
 import pytest
 import torch
 from torch.nn import Parameter
-from torch.nn.utils import clip_grad_norm_
+from torch.nn.utils import clip_grad_norm_, clip_grads_with_norm_, get_total_norm
 
 from kernel_ladder import optim
 from ladder_kit.compare import FLOATS, assert_close
@@ -14,7 +14,10 @@ def clipped_step(pair, max_norm, grads=None):
     pair.give(grads)
     before = [(p.grad.clone(), p.grad._version) for p in pair.params]
     pair.ours.step()
-    norm = clip_grad_norm_(pair.copies, max_norm)
+    # clip_grad_norm_ in its two halves, because its own float32 sum is less exact than ours.
+    theirs = [p.grad for p in pair.copies if p.grad is not None]
+    norm = get_total_norm([g.to(torch.promote_types(g.dtype, torch.float64)) for g in theirs])
+    clip_grads_with_norm_(pair.copies, max_norm, norm)
     pair.theirs.step()
     assert_close(pair.ours.grad_norm.float(), norm.float(), "norm")
     pair.compare()

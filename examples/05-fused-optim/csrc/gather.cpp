@@ -123,7 +123,7 @@ class Walk {
       tensor.device = kNoDevice;  // so it lies like no other
       return false;
     }
-    trail_.pass_tensor(object, is_written);
+    trail_.pass_tensor(object);
     Py_INCREF(object);
     (is_written ? out_.written : out_.grads).emplace_back(object);
     const auto begin = reinterpret_cast<std::uintptr_t>(tensor.data);

@@ -6,6 +6,7 @@
 
 #include "gather.h"
 #include "squares.h"
+#include "versions.h"
 
 namespace binding {
 namespace {

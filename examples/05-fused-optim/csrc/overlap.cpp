@@ -38,9 +38,8 @@ std::vector<std::size_t> find_sharers(std::span<const Extent> written, std::span
               [&](auto a, auto b) { return written[a].begin < written[b].begin; });
   }
 
-  // reach[i] is the extent that ends last among the first i + 1 in memory.
-  std::vector<std::uintptr_t> begins(order.size());
-  std::vector<const Extent*> reach(order.size());
+  // reach[i] is the last end among the first i + 1 in memory.
+  std::vector<std::uintptr_t> begins(order.size()), reach(order.size());
   const Extent* farthest = nullptr;
   for (std::size_t i = 0; i < order.size(); ++i) {
     const Extent& extent = written[order[i]];
@@ -49,10 +48,15 @@ std::vector<std::size_t> find_sharers(std::span<const Extent> written, std::span
     }
     if (farthest == nullptr || extent.end > farthest->end) farthest = &extent;
     begins[i] = extent.begin;
-    reach[i] = farthest;
+    reach[i] = farthest->end;
   }
+  std::size_t below = 0;  // how many begin before this extent ends
   for (const Extent& extent : read) {
-    for (auto i = count_below(begins, extent.end); i > 0 && reach[i - 1]->end > extent.begin; --i) {
+    // Gradients are made one after another, and so often lie in the same gap as the last.
+    const bool is_same = (below == 0 || begins[below - 1] < extent.end) &&
+                         (below == begins.size() || extent.end <= begins[below]);
+    if (!is_same) below = count_below(begins, extent.end);
+    for (auto i = below; i > 0 && reach[i - 1] > extent.begin; --i) {
       sharers.insert(sharers.end(), {extent.owner, written[order[i - 1]].owner});
     }
   }

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <exception>
-#include <vector>
 
 #include "python.h"
 
@@ -66,6 +65,15 @@ inline Torch torch;
 // The `at::Tensor` follows the object's header. Python checks that before it offers shortcuts.
 inline const void* payload(PyObject* tensor) { return tensor + 1; }
 
+// What that points to starts with a virtual table and reference counts. Then come these pointers,
+// which serve only as hints for prefetching.
+struct Body {
+  const void *table, *counts, *storage, *autograd, *extra, *version;
+};
+inline const Body* body_of(PyObject* tensor) {
+  return *static_cast<const Body* const*>(payload(tensor));
+}
+
 inline bool is_plain(PyObject* object) {
   const auto* type = reinterpret_cast<PyObject*>(Py_TYPE(object));
   return type == torch.tensor_type || type == torch.parameter_type;
@@ -76,7 +84,7 @@ inline Owned grad_of(PyObject* param) {
   const Shortcuts& fast = torch.shortcuts;
   if (fast.grad == nullptr || !is_plain(param))
     return own(torch.get_grad(torch.grad, param, nullptr));
-  return own(fast.wrap(fast.grad(*static_cast<const void* const*>(payload(param)))));
+  return own(fast.wrap(fast.grad(body_of(param))));
 }
 
 // False for what DLPack cannot describe: sparse, meta, nested and the like.
@@ -98,23 +106,6 @@ inline bool describe(PyObject* tensor, View& out) {
 inline bool is_negated(PyObject* tensor) {
   if (torch.shortcuts.is_neg != nullptr) return torch.shortcuts.is_neg(payload(tensor));
   return own(PyObject_CallMethod(tensor, "is_neg", nullptr)).get() == Py_True;
-}
-
-// A kernel writes behind autograd's back. Without this, backward() could use the new weights.
-inline void increment_versions(const std::vector<Owned>& tensors) {
-  if (torch.shortcuts.bump_version != nullptr) {
-    try {
-      // From the back, where the walk ended and the cache is warm.
-      for (auto it = tensors.rbegin(); it != tensors.rend(); ++it)
-        torch.shortcuts.bump_version(payload(it->get()));
-      return;
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-      // An inference tensor has no version. The public function knows to pass over it.
-    }
-  }
-  const Owned list = own(PyList_New(0));
-  for (const Owned& tensor : tensors) append(list, tensor.get());
-  own(PyObject_CallFunctionObjArgs(torch.increment_version, list.get(), nullptr));
 }
 
 }  // namespace binding

@@ -17,27 +17,22 @@ class Trail {
   // Nobody else may use `bytearray` while this lives.
   explicit Trail(PyObject* bytearray) : bytes_(bytearray) { open(); }
 
-  // A tensor's body starts with a virtual table and its reference counts. Then come pointers to
-  // its storage, its autograd data and, after another, its version.
-  void pass_tensor(PyObject* tensor, bool is_written) {
+  void pass_tensor(PyObject* tensor) {
     if (torch.shortcuts.view == nullptr) return;
-    const auto* body = *static_cast<const void* const* const*>(payload(tensor));
-    const auto or_body = [&](const void* part) {  // null would cost a page walk
-      return part != nullptr ? part : static_cast<const void*>(body);
-    };
-    pass({tensor, static_cast<const void*>(body), or_body(body[2]), or_body(body[3]),
-          or_body(is_written ? body[5] : nullptr)});
+    const Body* body = body_of(tensor);
+    // A prefetch of null would cost a page walk.
+    pass({tensor, body, body->storage, body->autograd != nullptr ? body->autograd : body});
   }
 
   // A dictionary's fifth word points to its entries.
   void pass_dictionary(PyObject* dictionary) {
     const void* entries = reinterpret_cast<const void* const*>(dictionary)[4];
-    pass({dictionary, entries, entries, entries, entries});
+    pass({dictionary, entries, entries, entries});
   }
 
  private:
   struct Stop {
-    const void *object, *body, *storage, *autograd, *version;
+    const void *object, *body, *storage, *autograd;
   };
   static constexpr std::size_t kAhead = 8;
 
@@ -49,7 +44,6 @@ class Trail {
     for (const int bytes : {0, 64, 128, 168}) prefetch(soon.body, bytes);
     for (const int bytes : {16, 60}) prefetch(soon.storage, bytes);
     for (const int bytes : {0, 56}) prefetch(soon.autograd, bytes);
-    prefetch(soon.version, 16);
     stops_[at_++] = here;
   }
 

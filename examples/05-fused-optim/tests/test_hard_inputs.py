@@ -2,6 +2,8 @@
 
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from torch.nn import Parameter
 
 from kernel_ladder import optim
@@ -58,6 +60,22 @@ def test_a_gradient_that_is_another_parameter_is_read_in_order(device):
     first.grad, second.grad = torch.full_like(first, 3), first.detach()
     optim.SGD([first, second], lr=1).step()
     equal(second.unique(), [3])
+
+
+@settings(max_examples=200, derandomize=True, database=None, deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 90), st.integers(0, 90), st.integers(1, 10)), min_size=1))
+def test_any_overlap_of_parameters_and_gradients_is_a_loop_in_order(spans):
+    base = torch.arange(100.0, dtype=torch.float64)
+    expected = base.clone()
+    params = [Parameter(base[at : at + size]) for at, _, size in spans]
+    for param, (_, source, size) in zip(params, spans, strict=True):
+        param.grad = base[source : source + size]
+    optimizer = optim.SGD(params, lr=1)
+    for _ in range(2):
+        optimizer.step()
+        for at, source, size in spans:
+            expected[at : at + size] -= expected[source : source + size].clone()
+    assert base.equal(expected)
 
 
 def test_copy_on_write_memory_is_not_shared(device):

@@ -110,10 +110,13 @@ class FusedStep(torch.optim.Optimizer):
     def _plan(self, state: dict[Tensor, State], groups: list[Group]) -> Plan:
         own = self.__dict__  # GradScaler puts its two tensors here for the length of a step
         scaling = own.get("grad_scale"), own.get("found_inf")
-        hints = own.pop("_hints", None) or (bytearray(), bytearray())  # so no thread shares them
+        # Taken away for the call, so that no other thread has them too.
+        order, trail = own.pop("_hints", None) or (bytearray(), bytearray())
         keys = _keys_of(self._arrays)
-        plan = _C.plan(self._rule, keys, state, groups, *scaling, *hints, STATE_DTYPES, readable)
-        own["_hints"] = hints
+        plan = _C.plan(
+            self._rule, keys, state, groups, *scaling, order, trail, STATE_DTYPES, readable
+        )
+        own["_hints"] = order, trail
         return plan
 
     # [/update]

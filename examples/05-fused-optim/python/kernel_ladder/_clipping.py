@@ -15,9 +15,13 @@ from ._state import Group
 
 def max_norm_of(groups: list[Group]) -> Any:
     """Return the groups' max_grad_norm, on which they must agree."""
-    first = groups[0].get("max_grad_norm") if groups else None
-    if first is not None:
-        check_settings(groups[0], "param_groups[0]: ")
+    for group in groups:  # every step asks, so find the usual answer quickly
+        if group.get("max_grad_norm") is not None:
+            break
+    else:
+        return None
+    first = groups[0].get("max_grad_norm")
+    check_settings(groups[0], "param_groups[0]: ")
     for g, group in enumerate(groups):
         if group.get("max_grad_norm") != first:
             raise ValueError(

@@ -6,6 +6,8 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
+from torch.autograd import profiler
+from torch.compiler import is_dynamo_compiling
 from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
 
 from . import _C, _clipping, _detours, _sharded
@@ -24,20 +26,15 @@ def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
             or self._optimizer_step_post_hooks
             or _global_optimizer_pre_hooks
             or _global_optimizer_post_hooks
-            or torch.autograd.profiler._is_profiler_enabled
+            or profiler._is_profiler_enabled
         )
         # If a subclass has a step of its own, torch has wrapped that one, and it ran the hooks.
         if is_watched and type(self).step.__code__ is not watched.__code__:
             return watched(self, *args, **kwargs)
-        return step(self, *args, **kwargs)
+        return step(self, *args, **kwargs) if args or kwargs else step(self)  # a cheaper call
 
     wrapper.hooked = True  # type: ignore[attr-defined]
     return wrapper
-
-
-@functools.cache
-def _keys_of(arrays: tuple[str, ...]) -> tuple[tuple[str, str, str], ...]:
-    return tuple((a, codes_key(a), scales_key(a)) for a in arrays)
 
 
 class FusedStep(torch.optim.Optimizer):
@@ -54,6 +51,10 @@ class FusedStep(torch.optim.Optimizer):
 
     # GradScaler then leaves unscaling and skipping to us, and need not synchronise.
     _step_supports_amp_scaling = True
+
+    @functools.cached_property
+    def _keys(self) -> tuple[tuple[str, str, str], ...]:
+        return tuple((a, codes_key(a), scales_key(a)) for a in self._arrays)
 
     def _arrays_in_use(self, group: Group) -> tuple[str, ...]:
         return self._arrays
@@ -85,7 +86,7 @@ class FusedStep(torch.optim.Optimizer):
         if closure is not None:
             with torch.enable_grad():
                 loss = closure()
-        if torch.compiler.is_compiling():  # it is one fused kernel already: leave it as it is
+        if is_dynamo_compiling():  # it is one fused kernel already: leave it as it is
             self._update_uncompiled()
         else:
             self._update()
@@ -109,12 +110,11 @@ class FusedStep(torch.optim.Optimizer):
 
     def _plan(self, state: dict[Tensor, State], groups: list[Group]) -> Plan:
         own = self.__dict__  # GradScaler puts its two tensors here for the length of a step
-        scaling = own.get("grad_scale"), own.get("found_inf")
+        scale, inf = own.get("grad_scale"), own.get("found_inf")
         # Taken away for the call, so that no other thread has them too.
         order, trail = own.pop("_hints", None) or (bytearray(), bytearray())
-        keys = _keys_of(self._arrays)
         plan = _C.plan(
-            self._rule, keys, state, groups, *scaling, order, trail, STATE_DTYPES, readable
+            self._rule, self._keys, state, groups, scale, inf, order, trail, STATE_DTYPES, readable
         )
         own["_hints"] = order, trail
         return plan

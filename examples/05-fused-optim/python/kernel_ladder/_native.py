@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, cuda
 
 from . import _C
 from ._attach import attach
@@ -35,7 +35,7 @@ def backend() -> str:
 
 def is_capturing() -> bool:
     """Whether a CUDA graph is being recorded."""
-    return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
+    return cuda.is_initialized() and cuda.is_current_stream_capturing()
 
 
 def readable(value: Any, name: str, group: int, device: int) -> Tensor | float:
@@ -71,10 +71,10 @@ def run(plan: Plan, factor: Tensor | None = None) -> None:
     for gpu in devices:  # GPUs go first, and work while the CPU does
         if gpu == _HOST:
             continue
-        with torch.cuda.device(gpu):
+        with cuda.device(gpu):
             there = None if factor is None else factor.to(f"cuda:{gpu}", non_blocking=True)
             # Asked for at every step: a graph is captured on a stream of its own.
-            stream = torch.cuda.current_stream().cuda_stream
+            stream = cuda.current_stream().cuda_stream
             _C.run(work, 1, gpu, stream, 0 if there is None else there.data_ptr())
     if _HOST in devices:
         _C.run(work, 1 if factor is None else factor.item())

@@ -1,8 +1,9 @@
 // The derivative: each factor's gradient is the other factor, times the sum's gradient.
 #include <ATen/WrapDimUtilsMulti.h>
-#include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/csrc/autograd/custom_function.h>
 #include <torch/library.h>
+
+#include "dispatch.h"
 
 namespace {
 
@@ -10,11 +11,8 @@ using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
 at::Tensor below_autograd(const at::Tensor& a, const at::Tensor& b, at::OptionalIntArrayRef dim) {
-  static const auto op = c10::Dispatcher::singleton()
-                             .findSchemaOrThrow("mul_sum::mul_sum", "")
-                             .typed<decltype(below_autograd)>();
   const at::AutoDispatchBelowADInplaceOrView guard;
-  return op.call(a, b, dim);
+  return dispatch(a, b, dim);
 }
 
 struct ProductSum : torch::autograd::Function<ProductSum> {

@@ -1,20 +1,15 @@
 // A shorter way from Python to the dispatcher. torch.ops reads the schema at each call, and packs
-// the arguments into a stack, which for a small input takes longer than all the rest.
-#include <ATen/core/dispatch/Dispatcher.h>
+// the arguments into a stack, which for a small input is half of the time.
 #include <torch/csrc/Exceptions.h>
 #include <torch/csrc/utils/pybind.h>
 
+#include "dispatch.h"
+
 namespace {
 
-// [direct]
 at::Tensor whole_sum(const at::Tensor& a, const at::Tensor& b) {
-  static const auto op =
-      c10::Dispatcher::singleton()
-          .findSchemaOrThrow("mul_sum::mul_sum", "")
-          .typed<at::Tensor(const at::Tensor&, const at::Tensor&, at::OptionalIntArrayRef)>();
-  return op.call(a, b, std::nullopt);
+  return dispatch(a, b, std::nullopt);
 }
-// [/direct]
 
 }  // namespace
 

@@ -25,8 +25,13 @@ _op = torch.ops.mul_sum.mul_sum.default
 def mul_sum(a: Tensor, b: Tensor, dim: int | Sequence[int] | None = None) -> Tensor:
     """Return ``(a * b).sum(dim)`` for two float tensors of the same shape, dtype and device."""
     # [call]
-    is_plain = not is_dynamo_compiling() and type(a) is type(b) is Tensor and not _has_mode()
-    if dim is None and is_plain:  # nothing in Python wants to see the call
+    # The short way, unless something in Python wants to see the call.
+    if (
+        dim is None
+        and not is_dynamo_compiling()
+        and type(a) is type(b) is Tensor
+        and not _has_mode()
+    ):
         return _whole_sum(a, b)
     return _op(a, b, [dim] if isinstance(dim, int) else dim)
     # [/call]

@@ -7,13 +7,22 @@
 namespace ladder::detail {
 namespace {
 
+// The processor's own prefetch does well within a page, and one for every line only slows it. But
+// it starts afresh at each page, so touch a page some way on. Touch its end: a page whose first
+// line is cached already is read more slowly.
+LADDER_INLINE void prefetch_page(const void* address) {
+  constexpr std::int64_t kPage = 4096;
+  const auto within = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(address) % kPage);
+  simd::prefetch(address, 8 * kPage - 1 - within);
+}
+
 // [block]
-// No prefetch: on two streams that are only read, the processor's own does better.
 // Adds the sums of `rows` rows to `total`. They are independent, so no addition waits for the last.
 template <class T, class V, int kVectors>
 LADDER_INLINE void add_run(const T* a, const T* b, int rows, V (&total)[kVectors]) {
   V run[kVectors];
   for (V& sum : run) sum = Math<T>{0};
+#pragma GCC unroll 1  // unrolled, it reads the cache a little more slowly
   for (int row = 0; row < rows; ++row, a += kColumns, b += kColumns) {
     for (int n = 0; n < kVectors; ++n) {
       run[n] = mul_add(V::load(a + n * V::kLanes), V::load(b + n * V::kLanes), run[n]);
@@ -27,8 +36,11 @@ double sum_products(const T* a, const T* b, std::int64_t size) {
   using V = simd::Vec<Math<T>>;
   constexpr int kVectors = kColumns / V::kLanes;
   V total[kVectors];
+#pragma GCC unroll 8  // or this becomes a slow memset, once a block
   for (V& sum : total) sum = Math<T>{0};
   for (; size >= kRunElements; size -= kRunElements, a += kRunElements, b += kRunElements) {
+    prefetch_page(a);
+    prefetch_page(b);
     add_run(a, b, kRows, total);
   }
   if (size > 0) {  // the tail, padded with zeros to a whole row

@@ -1,4 +1,5 @@
 // The operators: check, lay the tensors out as [outer, count, inner], and call a kernel.
+#include <ATen/EmptyTensor.h>
 #include <ATen/WrapDimUtilsMulti.h>
 #include <ATen/ops/empty.h>
 #include <ATen/ops/zeros.h>
@@ -67,6 +68,15 @@ at::Tensor sum_on_gpu(int version, const ladder::Factors& factors, const at::Ten
   return sum.to(a.scalar_type());
 }
 
+// A CPU tensor of no dimensions. Unlike at::empty, empty_cpu does not go through the dispatcher.
+at::Tensor scalar_of(double sum, at::ScalarType type, Dtype dtype) {
+  at::Tensor out = at::detail::empty_cpu({}, type);
+  ladder::with_type(dtype, [&]<class T>(T) {
+    *static_cast<T*>(out.mutable_data_ptr()) = ladder::narrow<T>(static_cast<ladder::Math<T>>(sum));
+  });
+  return out;
+}
+
 // [layout]
 // The dimensions in the order in which `a` lies in memory, but with the summed ones side by side.
 // Permuted so, a dense tensor is contiguous already, and is not copied.
@@ -91,6 +101,12 @@ at::Tensor in_order(const at::Tensor& x, const at::DimVector& order) {
 
 at::Tensor product_sum(const at::Tensor& a, const at::Tensor& b, at::OptionalIntArrayRef dim) {
   const Dtype dtype = checked_dtype(a, b);
+  const bool is_gpu = !a.is_cpu() || ladder::default_backend() == Backend::kGpuSim;
+  const bool is_one_row = !dim && a.is_contiguous() && b.is_contiguous();
+  if (is_one_row && !is_gpu && a.numel() >= ladder::kLongRow) {  // the usual case needs no layout
+    const ladder::Factors all{a.const_data_ptr(), b.const_data_ptr(), a.numel(), dtype};
+    return scalar_of(ladder::cpu::threads_sum(all, on_torch_threads), a.scalar_type(), dtype);
+  }
   const auto is_summed = at::dim_list_to_bitset(dim && !dim->empty() ? dim : std::nullopt, a.dim());
   const at::DimVector order = order_of(a, is_summed);
   const at::Tensor x = in_order(a, order), y = in_order(b, order);
@@ -107,7 +123,6 @@ at::Tensor product_sum(const at::Tensor& a, const at::Tensor& b, at::OptionalInt
   }
 
   const c10::DeviceGuard guard(a.device());
-  const bool is_gpu = !a.is_cpu() || ladder::default_backend() == Backend::kGpuSim;
   if (is_gpu && along.outer * along.inner == 1) return sum_on_gpu(4, along.factors, a).view(shape);
   const at::Tensor out = at::empty(shape, a.options());
   along.out = out.mutable_data_ptr();
@@ -155,11 +170,7 @@ at::Tensor version(const at::Tensor& a, const at::Tensor& b, bool is_gpu, std::i
   for (std::int64_t at = 0; number < 4 && at < all.size; at += kBlock) {
     sum += sum_block(ladder::part_of(all, at, std::min(kBlock, all.size - at)));
   }
-  at::Tensor out = at::empty({}, a.options());
-  ladder::with_type(dtype, [&]<class T>(T) {
-    *static_cast<T*>(out.mutable_data_ptr()) = ladder::narrow<T>(static_cast<ladder::Math<T>>(sum));
-  });
-  return out;
+  return scalar_of(sum, a.scalar_type(), dtype);
 }
 
 }  // namespace

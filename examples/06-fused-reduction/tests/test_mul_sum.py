@@ -106,6 +106,16 @@ def test_the_thread_count_changes_no_bit(dim):
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_no_way_to_the_whole_sum_changes_a_bit(dtype):
+    torch.manual_seed(0)
+    for size in EDGES:
+        a, b = torch.randn(2, size).to(dtype)
+        spaced = torch.stack([b, b], 1)[:, 0]
+        assert_close(mul_sum(a, b), mul_sum(a, b, 0), steps=0)
+        assert_close(mul_sum(a, b), mul_sum(a, spaced), steps=0)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
 def test_the_gpu_gives_the_cpus_bits(device, dtype):
     a, b = torch.randn(2, 100_001).to(dtype)
     on_gpu = _versions.GPU["4 vector loads"](a.to(device), b.to(device))

@@ -1,12 +1,15 @@
 // The limit that a kernel is measured against: the same bytes read and written and no math, or the
 // same math and no bytes.
+#include <algorithm>
 #include <cstdint>
 
 namespace {
 
 using Vector = std::uint64_t __attribute__((vector_size(32), aligned(1), may_alias));
-constexpr std::int64_t kLine = 64;
-constexpr std::int64_t kAhead = 512;
+constexpr std::int64_t kLine = 64, kPage = 4096;
+
+// Ways to prefetch, as bits. Which are best depends on the processor, the arrays and their size.
+constexpr std::int64_t kEachLine = 1, kEachPage = 2;
 
 // Arrays of one length: up to two that are only read, up to three read and written, one only
 // written.
@@ -20,23 +23,25 @@ struct Arrays {
 struct Work {
   const Arrays* sets;
   std::int64_t count;
+  std::int64_t prefetch;
   std::uint64_t zero;  // unknown to the compiler, which therefore keeps every load and store
 };
 
-template <int kRead, int kUpdate, bool kWrite = false>
-[[gnu::always_inline]] inline void touch(const Arrays a, std::int64_t at, std::int64_t end,
-                                         std::uint64_t zero) {
+template <int kRead, int kUpdate, bool kWrite, bool kPrefetch>
+[[gnu::always_inline]] inline void touch_lines(const Arrays a, std::int64_t at, std::int64_t end,
+                                               std::uint64_t zero) {
+  constexpr std::int64_t kAhead = 8 * kLine;
   const auto line = [&](char* array) { return reinterpret_cast<Vector*>(array + at); };
   Vector seen{};
   for (; at + kLine <= end; at += kLine) {
     Vector low = Vector{} | (kRead == 0 ? zero : 0), high = low, kept[kUpdate + 1][2];
     for (int k = 0; k < kRead; ++k) {
-      if (kUpdate > 0 || kWrite) __builtin_prefetch(a.read[k] + at + kAhead);
+      if (kPrefetch) __builtin_prefetch(a.read[k] + at + kAhead);
       low |= line(a.read[k])[0] & zero;
       high |= line(a.read[k])[1] & zero;
     }
     for (int k = 0; k < kUpdate; ++k) {
-      __builtin_prefetch(a.update[k] + at + kAhead);
+      if (kPrefetch) __builtin_prefetch(a.update[k] + at + kAhead);
       kept[k][0] = line(a.update[k])[0] ^ low;
       kept[k][1] = line(a.update[k])[1] ^ high;
     }
@@ -54,19 +59,43 @@ template <int kRead, int kUpdate, bool kWrite = false>
   if ((seen[0] | seen[1] | seen[2] | seen[3]) != 0) __builtin_trap();  // so the loads have a use
 }
 
+[[gnu::always_inline]] inline void prefetch_page(const char* array, std::int64_t at) {
+  const auto within = reinterpret_cast<std::uintptr_t>(array + at) % kPage;
+  __builtin_prefetch(array + at + 8 * kPage - 1 - within);
+}
+
+template <int kRead, int kUpdate, bool kWrite = false>
+[[gnu::always_inline]] inline void touch(const Arrays a, std::int64_t at, std::int64_t end,
+                                         const Work work) {
+  const bool by_page = (work.prefetch & kEachPage) != 0;
+  for (std::int64_t next = 0; at < end; at = next) {
+    next = by_page ? std::min(at + kPage, end) : end;
+    if (by_page) {
+      for (int k = 0; k < kRead; ++k) prefetch_page(a.read[k], at);
+      for (int k = 0; k < kUpdate; ++k) prefetch_page(a.update[k], at);
+      if (kWrite) prefetch_page(a.write, at);
+    }
+    if ((work.prefetch & kEachLine) != 0) {
+      touch_lines<kRead, kUpdate, kWrite, true>(a, at, next, work.zero);
+    } else {
+      touch_lines<kRead, kUpdate, kWrite, false>(a, at, next, work.zero);
+    }
+  }
+}
+
 #if defined(__x86_64__) && defined(__ELF__)
 [[gnu::target_clones("avx2", "default")]]
 #endif
-void touch_part(const Arrays& a, std::int64_t at, std::int64_t end, std::uint64_t zero) {
-  if (a.write != nullptr) return touch<2, 0, true>(a, at, end, zero);
-  if (a.read[1] != nullptr) return touch<2, 0>(a, at, end, zero);
+void touch_part(const Arrays& a, std::int64_t at, std::int64_t end, const Work& work) {
+  if (a.write != nullptr) return touch<2, 0, true>(a, at, end, work);
+  if (a.read[1] != nullptr) return touch<2, 0>(a, at, end, work);
   if (a.read[0] == nullptr) {
-    return a.update[2] != nullptr ? touch<0, 3>(a, at, end, zero) : touch<0, 2>(a, at, end, zero);
+    return a.update[2] != nullptr ? touch<0, 3>(a, at, end, work) : touch<0, 2>(a, at, end, work);
   }
-  if (a.update[2] != nullptr) return touch<1, 3>(a, at, end, zero);
-  if (a.update[1] != nullptr) return touch<1, 2>(a, at, end, zero);
-  if (a.update[0] != nullptr) return touch<1, 1>(a, at, end, zero);
-  touch<1, 0>(a, at, end, zero);
+  if (a.update[2] != nullptr) return touch<1, 3>(a, at, end, work);
+  if (a.update[1] != nullptr) return touch<1, 2>(a, at, end, work);
+  if (a.update[0] != nullptr) return touch<1, 1>(a, at, end, work);
+  touch<1, 0>(a, at, end, work);
 }
 
 // Twelve independent chains of multiply-adds in registers: enough to fill every unit.
@@ -108,7 +137,7 @@ extern "C" void touch_range(std::int64_t begin, std::int64_t end, void* context)
   const Work& work = *static_cast<const Work*>(context);
   for (const Arrays* a = work.sets; a < work.sets + work.count && end > 0; ++a) {
     const std::int64_t first = begin > 0 ? begin & -kLine : 0;
-    touch_part(*a, first, end < a->bytes ? end & -kLine : a->bytes, work.zero);
+    touch_part(*a, first, end < a->bytes ? end & -kLine : a->bytes, work);
     begin -= a->bytes;
     end -= a->bytes;
   }

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import statistics
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .timing import Call
+from .timing import Call, race
 
 
 class Traffic(NamedTuple):
@@ -30,7 +31,7 @@ class Traffic(NamedTuple):
 
 
 def limit_of(traffic: list[Traffic]) -> Call:
-    """Return the call. On a GPU it is a copy of as many bytes; on a CPU, limit.cpp."""
+    """Return the call. On a GPU it is a copy of as many bytes; on a CPU, limit.cpp at its best."""
     first = traffic[0].first()
     if first.is_cuda:
         half = sum(t.bytes_moved() for t in traffic) // 2
@@ -49,10 +50,18 @@ def limit_of(traffic: list[Traffic]) -> Call:
             fields += [x.data_ptr() for x in tensors] + [0] * (places - len(tensors))
         fields.append(t.first().nbytes)
     sets = (ctypes.c_int64 * len(fields))(*fields)
-    work = (ctypes.c_int64 * 3)(ctypes.addressof(sets), len(traffic), 0)
-    call = _on_torch_threads(sum(t.first().nbytes for t in traffic), _library().touch_range, work)
-    call.__dict__["keeps_alive"] = sets, traffic
-    return call
+    size = sum(t.first().nbytes for t in traffic)
+    calls = {}
+    for bits, prefetch in enumerate(("none", "lines", "pages", "both")):
+        work = (ctypes.c_int64 * 4)(ctypes.addressof(sets), len(traffic), bits, 0)
+        calls[prefetch] = _on_torch_threads(size, _library().touch_range, work)
+        calls[prefetch].__dict__["keeps_alive"] = sets, traffic
+    return _fastest(calls)
+
+
+def _fastest(calls: dict[str, Call]) -> Call:
+    seconds = race(calls, rounds=7)
+    return calls[min(calls, key=lambda name: statistics.median(seconds[name]))]
 
 
 def peak_of(flops: int) -> Call:
@@ -72,6 +81,6 @@ def _library() -> ctypes.CDLL:
     source = Path(__file__).resolve().with_suffix(".cpp")
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, "limit.so")
-        flags = ["-std=c++20", "-O3", "-ffp-contract=fast", "-shared", "-fPIC"]
+        flags = ["-std=c++20", "-O3", "-ffp-contract=fast", "-falign-loops=64", "-shared", "-fPIC"]
         subprocess.run([os.environ.get("CXX", "c++"), *flags, source, "-o", library], check=True)
         return ctypes.CDLL(str(library))

@@ -18,11 +18,15 @@ LADDER_INLINE void prefetch(const void* array, std::int64_t at) {
 template <class Io, class R, class P, class S>
 LADDER_INLINE void update_tiles(const R& rule, Plain<P, S> storage, Switches on, const Slot& slot,
                                 std::int64_t& at, std::int64_t end) {
+  // With so little math, the processor runs far ahead by itself, and prefetching slows it.
+  constexpr bool kIsLight = std::is_same_v<R, Sgd<P>> && std::is_same_v<S, P>;
   for (; at + Io::kWidth <= end; at += Io::kWidth) {
-    prefetch<P>(slot.param, at);
-    prefetch<P>(slot.grad, at);
-    for (int k = 0; k < R::kStates; ++k) {
-      if (k < R::kRequiredStates || (on & kLastState)) prefetch<S>(slot.state[k], at);
+    if constexpr (!kIsLight) {
+      prefetch<P>(slot.param, at);
+      prefetch<P>(slot.grad, at);
+      for (int k = 0; k < R::kStates; ++k) {
+        if (k < R::kRequiredStates || (on & kLastState)) prefetch<S>(slot.state[k], at);
+      }
     }
     update_tile(Io{}, rule, storage, on, slot, at);
   }

@@ -70,6 +70,21 @@ TEST_P(Dot, GivesTheBitsOfTheScalarBackEndAtAnyThreadCount) {
   std::cout << "digest dot " << target_name({GetParam(), 0}) << ' ' << digest << '\n';
 }
 
+TEST_P(Dot, AnArrayTimesItselfGivesTheBitsOfOneTimesItsCopy) {
+  std::mt19937 random(3);
+  for (const Dtype dtype : kDtypes) {
+    for (const std::int64_t size : {std::int64_t{63}, std::int64_t{512}, kDotBlock + 600}) {
+      const Array a(GetParam(), dtype, size, 1), copy(GetParam(), dtype, size);
+      for (std::int64_t i = 0; i < size; ++i) {
+        a.set(i, draw(random));
+        copy.set(i, a[i]);
+      }
+      const Factors same{a.data(), a.data(), size, dtype}, two{a.data(), copy.data(), size, dtype};
+      EXPECT_EQ(GetParam().dot({&same, 1}), GetParam().dot({&two, 1})) << size;
+    }
+  }
+}
+
 TEST_P(Dot, FewBlocksAtBothWarpSizes) {
   const Pairs pairs(GetParam(), {1000, 70}, 0, [] { return 2; });
   for ([[maybe_unused]] const int lanes : {64, 32}) {

@@ -16,22 +16,23 @@ LADDER_INLINE void prefetch_page(const void* address) {
   simd::prefetch(address, 8 * kPage - 1 - within);
 }
 
-// [block]
 // Adds the sums of `rows` rows to `total`. They are independent, so no addition waits for the last.
-template <class T, class V, int kVectors>
+template <bool kIsSquare, class T, class V, int kVectors>
 LADDER_INLINE void add_run(const T* a, const T* b, int rows, V (&total)[kVectors]) {
   V run[kVectors];
   for (V& sum : run) sum = Math<T>{0};
 #pragma GCC unroll 1  // unrolled, it reads the cache a little more slowly
   for (int row = 0; row < rows; ++row, a += kColumns, b += kColumns) {
     for (int n = 0; n < kVectors; ++n) {
-      run[n] = mul_add(V::load(a + n * V::kLanes), V::load(b + n * V::kLanes), run[n]);
+      const V x = V::load(a + n * V::kLanes);
+      run[n] = mul_add(x, kIsSquare ? x : V::load(b + n * V::kLanes), run[n]);
     }
   }
   for (int n = 0; n < kVectors; ++n) total[n] = total[n] + run[n];
 }
 
-template <class T>
+// `kIsSquare` says that a and b are the same array, as for a norm. Loading it twice is slower.
+template <bool kIsSquare, class T>
 double sum_products(const T* a, const T* b, std::int64_t size) {
   using V = simd::Vec<Math<T>>;
   constexpr int kVectors = kColumns / V::kLanes;
@@ -40,8 +41,8 @@ double sum_products(const T* a, const T* b, std::int64_t size) {
   for (V& sum : total) sum = Math<T>{0};
   for (; size >= kRunElements; size -= kRunElements, a += kRunElements, b += kRunElements) {
     prefetch_page(a);
-    prefetch_page(b);
-    add_run(a, b, kRows, total);
+    if (!kIsSquare) prefetch_page(b);
+    add_run<kIsSquare>(a, b, kRows, total);
   }
   if (size > 0) {  // the tail, padded with zeros to a whole row
     const auto rows = static_cast<int>((size + kColumns - 1) / kColumns);
@@ -50,7 +51,7 @@ double sum_products(const T* a, const T* b, std::int64_t size) {
       std::memset(static_cast<void*>(copies[i] + (rows - 1) * kColumns), 0, kColumns * sizeof(T));
       std::memcpy(copies[i], i == 0 ? a : b, size * sizeof(T));
     }
-    add_run(copies[0], copies[1], rows, total);
+    add_run<false>(copies[0], copies[1], rows, total);
   }
 
   for (int half = kVectors / 2; half > 0; half /= 2) {
@@ -63,7 +64,6 @@ double sum_products(const T* a, const T* b, std::int64_t size) {
   }
   return lanes[0];
 }
-// [/block]
 
 }  // namespace
 
@@ -71,8 +71,8 @@ template <Backend>
 double sum_block(const Factors& f, std::int64_t begin) {
   const std::int64_t size = f.size - begin < kDotBlock ? f.size - begin : kDotBlock;
   return with_type(f.dtype, [&]<class T>(T) {
-    return sum_products(static_cast<const T*>(f.a) + begin, static_cast<const T*>(f.b) + begin,
-                        size);
+    const auto sum = f.a == f.b ? sum_products<true, T> : sum_products<false, T>;
+    return sum(static_cast<const T*>(f.a) + begin, static_cast<const T*>(f.b) + begin, size);
   });
 }
 template double sum_block<simd::kBackend>(const Factors&, std::int64_t);

@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "hints.h"
 #include "overlap.h"
 #include "tensor.h"
 #include "trail.h"
@@ -14,13 +15,6 @@ namespace binding {
 namespace {
 
 using ladder::Dtype;
-
-// `dictionary.get(key)`, borrowed. Null stands for none, in both places.
-PyObject* lookup(PyObject* dictionary, PyObject* key) {
-  PyObject* value = dictionary != nullptr ? PyDict_GetItemWithError(dictionary, key) : nullptr;
-  check(value != nullptr || PyErr_Occurred() == nullptr);
-  return value;
-}
 
 PyObject* if_dictionary(PyObject* object) {
   return object != nullptr && (PyDict_CheckExact(object) || PyDict_Check(object)) ? object
@@ -61,10 +55,13 @@ struct Entry {
 class Walk {
  public:
   explicit Walk(const Request& request)
-      : request_(request), finder_(request.state), trail_(request.trail) {
+      : request_(request),
+        finder_(request.state),
+        hints_(request.attributes),
+        trail_(hints_.trail()) {
     for (Py_ssize_t k = 0; k < ladder::kMaxStates && k < PyTuple_Size(request.keys); ++k) {
-      check(PyArg_ParseTuple(PyTuple_GetItem(request.keys, k), "OOO", &keys_[k].floats,
-                             &keys_[k].codes, &keys_[k].scales) != 0);
+      PyObject* names = item(request.keys, k);
+      keys_[k] = {item(names, 0), item(names, 1), item(names, 2)};
     }
   }
 
@@ -72,6 +69,7 @@ class Walk {
     const Owned params = own(PySequence_Tuple(setting(request_, group, str<"params">())));
     const Py_ssize_t count = PyTuple_Size(params.get());
     const Layout layout = read_layout(request_, group);
+    out_.needs_python |= layout.clips;
     if (group == 0) {
       entries_.reserve(count);
       read_.reserve(count);
@@ -98,7 +96,7 @@ class Walk {
   }
 
   Plan finish() {
-    PyObject* order = request_.order;
+    PyObject* order = hints_.order();
     const auto bytes = static_cast<Py_ssize_t>(written_.size() * sizeof(std::uint32_t));
     check(PyByteArray_Resize(order, bytes) == 0);
     auto* guess = reinterpret_cast<std::uint32_t*>(PyByteArray_AsString(order));
@@ -106,12 +104,14 @@ class Walk {
       entries_[owner].is_ready = false;
     }
     for (const Entry& entry : entries_) {
+      out_.needs_python |= !entry.is_ready || entry.device != kHost;
       if (entry.is_ready) {
         bucket_of(entry).slots.push_back(entry.slot);
       } else {
         append(out_.rest, own(Py_BuildValue("nn", entry.group, entry.index)).get());
       }
     }
+    hints_.put_back();
     return std::move(out_);
   }
 
@@ -220,6 +220,7 @@ class Walk {
     PyObject *floats, *codes, *scales;
   } keys_[ladder::kMaxStates] = {};
   StateFinder finder_;
+  Hints hints_;
   Trail trail_;
   std::vector<Entry> entries_;
   Entry blank_{};  // GCC copies this faster than it writes as many zeros

@@ -32,9 +32,10 @@ struct Plan {
   std::vector<Owned> grads;
   std::vector<Owned> numbers;  // tensors among the options
   Owned rest;  // list of (group, index): has a gradient, but no kernel can take it as it is
+  bool needs_python = false;  // for the rest, for a GPU's stream, or for clipping
 };
 
-// Changes no tensor and no dictionary.
+// Changes no tensor, no state and no group.
 Plan gather(const Request& request);
 
 }  // namespace binding

@@ -13,7 +13,6 @@ namespace {
 
 constexpr const char* kPlanName = "kernel_ladder.plan";
 
-// [pool]
 void on_torch_threads(std::int64_t size, std::int64_t grain, const ladder::RangeTask& task) {
   const auto call = [](std::int64_t begin, std::int64_t end, void* context) {
     (*static_cast<const ladder::RangeTask*>(context))(begin, end);
@@ -22,7 +21,6 @@ void on_torch_threads(std::int64_t size, std::int64_t grain, const ladder::Range
     throw std::runtime_error("torch_parallel_for failed");
   }
 }
-// [/pool]
 
 // A converter for PyArg_ParseTuple. Python gives the address of a function or stream as an integer.
 int to_pointer(PyObject* address, void* out) {
@@ -59,15 +57,42 @@ Owned backend(PyObject* /*args*/) {
   return own(PyUnicode_FromString(ladder::name(ladder::default_backend())));
 }
 
+void run_on(const Plan& plan, int device, [[maybe_unused]] void* stream, ladder::Number factor) {
+  std::vector<ladder::Batch> batches;
+  for (const Bucket& b : plan.buckets) {
+    if (b.device != device || b.options.found_inf.value != 0) continue;
+    const auto [dtype, state_dtype, extra_weight_bits] = b.format;
+    batches.push_back({b.options, dtype, state_dtype, b.slots, extra_weight_bits});
+    batches.back().options.grad_factor = factor;
+  }
+  if (batches.empty() || std::isnan(factor.value)) return;
+  increment_versions(plan.written);
+  const auto unscales = [](const ladder::Batch& batch) {
+    return batch.options.grad_scale.address != nullptr || batch.options.grad_scale.value != 1;
+  };
+  if (std::any_of(batches.begin(), batches.end(), unscales)) increment_versions(plan.grads);
+  const auto unlocked = unlock_interpreter();
+  if (device == kHost) ladder::step_cpu(batches, on_torch_threads);
+#if defined(LADDER_WITH_GPU)
+  if (device != kHost) ladder::gpu::step(batches, stream);
+#endif
+}
+
 Owned plan(PyObject* args) {
-  int rule = 0;
+  int rule = 0, may_run = 0;
   Request r{};
-  check(PyArg_ParseTuple(args, "iO!O!O!OOYYO!O", &rule, &PyTuple_Type, &r.keys, &PyDict_Type,
-                         &r.state, &PyList_Type, &r.groups, &r.grad_scale, &r.found_inf, &r.order,
-                         &r.trail, &PyTuple_Type, &r.dtypes, &r.readable) != 0);
+  check(PyArg_ParseTuple(args, "iO!O!O!O!O!O|p", &rule, &PyTuple_Type, &r.keys, &PyDict_Type,
+                         &r.attributes, &PyDict_Type, &r.state, &PyList_Type, &r.groups,
+                         &PyTuple_Type, &r.dtypes, &r.readable, &may_run) != 0);
   r.rule = static_cast<ladder::Rule>(rule);
   ladder::default_backend();  // a bad LADDER_BACKEND is reported before anything is changed
-  auto made = std::make_unique<Plan>(gather(r));
+  Plan gathered = gather(r);
+  if (may_run != 0 && !gathered.needs_python) {
+    run_on(gathered, kHost, nullptr, {.value = 1});
+    return own(Py_NewRef(Py_None));
+  }
+
+  auto made = std::make_unique<Plan>(std::move(gathered));
   const Owned devices = own(PySet_New(nullptr));
   for (const Bucket& bucket : made->buckets) {
     check(PySet_Add(devices.get(), own(PyLong_FromLong(bucket.device)).get()) == 0);
@@ -79,7 +104,6 @@ Owned plan(PyObject* args) {
   return own(PyTuple_Pack(3, capsule.get(), devices.get(), kept->rest.get()));
 }
 
-// [run]
 Owned run(PyObject* args) {
   PyObject* capsule = nullptr;
   int device = kHost;
@@ -89,30 +113,9 @@ Owned run(PyObject* args) {
                          to_pointer, &factor.address) != 0);
   const auto* plan = static_cast<Plan*>(PyCapsule_GetPointer(capsule, kPlanName));
   check(plan != nullptr);
-
-  std::vector<ladder::Batch> batches;
-  for (const Bucket& b : plan->buckets) {
-    if (b.device != device || b.options.found_inf.value != 0) continue;
-    const auto [dtype, state_dtype, extra_weight_bits] = b.format;
-    batches.push_back({b.options, dtype, state_dtype, b.slots, extra_weight_bits});
-    batches.back().options.grad_factor = factor;
-  }
-  if (batches.empty() || std::isnan(factor.value)) return own(Py_NewRef(Py_None));
-  increment_versions(plan->written);
-  const auto unscales = [](const ladder::Batch& batch) {
-    return batch.options.grad_scale.address != nullptr || batch.options.grad_scale.value != 1;
-  };
-  if (std::any_of(batches.begin(), batches.end(), unscales)) increment_versions(plan->grads);
-  {
-    const auto unlocked = unlock_interpreter();
-    if (device == kHost) ladder::step_cpu(batches, on_torch_threads);
-#if defined(LADDER_WITH_GPU)
-    if (device != kHost) ladder::gpu::step(batches, stream);
-#endif
-  }
+  run_on(*plan, device, stream, factor);
   return own(Py_NewRef(Py_None));
 }
-// [/run]
 
 Owned sum_squares(PyObject* args) {
   PyObject* tensors = nullptr;

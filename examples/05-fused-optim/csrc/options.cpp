@@ -29,6 +29,11 @@ struct Reader {
     return number(name, setting(request, group, name));
   }
 
+  ladder::Number attribute(PyObject* name, ladder::Number otherwise) const {
+    PyObject* value = if_set(request.attributes, name);
+    return value != nullptr ? number(name, own(Py_NewRef(value)).get()) : otherwise;
+  }
+
   ladder::Number number(PyObject* name, PyObject* value) const {
     if (PyFloat_CheckExact(value)) return {.value = PyFloat_AsDouble(value)};
     if (PyLong_CheckExact(value)) return number(name, own(PyNumber_Float(value)).get());
@@ -57,22 +62,22 @@ int count_arrays(const Request& request, Py_ssize_t group) {
 PyObject* setting(const Request& request, Py_ssize_t group, PyObject* key) {
   PyObject* dictionary = PyList_GetItem(request.groups, group);
   check(dictionary != nullptr);
-  PyObject* value = PyDict_Check(dictionary) ? PyDict_GetItem(dictionary, key) : nullptr;
+  PyObject* value = PyDict_Check(dictionary) ? lookup(dictionary, key) : nullptr;
   if (value == nullptr) PyErr_Format(PyExc_KeyError, "param_groups[%zd] lacks %R", group, key);
   check(value != nullptr);
   return value;
 }
 
 Layout read_layout(const Request& request, Py_ssize_t group) {
-  Layout layout{count_arrays(request, group), std::nullopt, 0};
+  Layout layout{count_arrays(request, group), std::nullopt, 0, false};
   PyObject* dictionary = PyList_GetItem(request.groups, group);
+  layout.clips = if_set(dictionary, str<"max_grad_norm">()) != nullptr;
   const auto refuse = [&](PyObject* key, PyObject* value, const char* choices) {
     PyErr_Format(PyExc_ValueError, "param_groups[%zd]: %S is %R, but must be %s", group, key, value,
                  choices);
     throw PythonError{};
   };
-  PyObject* dtype = PyDict_GetItem(dictionary, str<"state_dtype">());
-  if (dtype != nullptr && dtype != Py_None) {
+  if (PyObject* dtype = if_set(dictionary, str<"state_dtype">())) {
     constexpr Dtype kChoices[] = {Dtype::kFloat32, Dtype::kBFloat16, Dtype::kInt8};
     for (int i = 0; i < 3; ++i) {
       if (dtype == PyTuple_GetItem(request.dtypes, i)) layout.state_dtype = kChoices[i];
@@ -81,8 +86,7 @@ Layout read_layout(const Request& request, Py_ssize_t group) {
       refuse(str<"state_dtype">(), dtype, "None, torch.float32, torch.bfloat16 or torch.int8");
     }
   }
-  PyObject* bits = PyDict_GetItem(dictionary, str<"extra_weight_bits">());
-  if (bits != nullptr && bits != Py_None) {
+  if (PyObject* bits = if_set(dictionary, str<"extra_weight_bits">())) {
     int overflow = 0;
     const long count = PyLong_CheckExact(bits) ? PyLong_AsLongAndOverflow(bits, &overflow) : -1;
     if (count != 0 && count != 8 && count != 16)
@@ -118,10 +122,8 @@ ladder::Options read_options(const Request& request, Py_ssize_t group, int devic
     o.eps = read.number(str<"eps">());
     o.decoupled_weight_decay = read.flag(str<"decoupled_weight_decay">());
   }
-  if (request.grad_scale != Py_None)
-    o.grad_scale = read.number(str<"grad_scale">(), request.grad_scale);
-  if (request.found_inf != Py_None)
-    o.found_inf = read.number(str<"found_inf">(), request.found_inf);
+  o.grad_scale = read.attribute(str<"grad_scale">(), o.grad_scale);
+  o.found_inf = read.attribute(str<"found_inf">(), o.found_inf);
   return o;
 }
 

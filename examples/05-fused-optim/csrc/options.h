@@ -13,12 +13,9 @@ namespace binding {
 struct Request {
   ladder::Rule rule;
   PyObject* keys;        // tuple: of each array that the rule can have, its three state keys
+  PyObject* attributes;  // dict: the optimizer's own, where GradScaler puts its two tensors
   PyObject* state;       // dict: optimizer.state
   PyObject* groups;      // list: optimizer.param_groups
-  PyObject* grad_scale;  // from GradScaler, or None
-  PyObject* found_inf;   // likewise
-  PyObject* order;       // bytearray that no other call has: scratch space for find_sharers
-  PyObject* trail;       // bytearray: likewise for Trail
   PyObject* dtypes;      // tuple: torch's float32, bfloat16 and int8
   PyObject* readable;    // callable: see _native.readable
 };
@@ -31,6 +28,7 @@ struct Layout {
   int arrays;                                // how many of the request's arrays its settings use
   std::optional<ladder::Dtype> state_dtype;  // empty: any that has a kernel, but int8
   int extra_weight_bits;
+  bool clips;
 };
 Layout read_layout(const Request& request, Py_ssize_t group);
 

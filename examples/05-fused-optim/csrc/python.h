@@ -33,8 +33,28 @@ inline auto unlock_interpreter() {
                                                                   PyEval_RestoreThread);
 }
 
-inline void append(const Owned& list, PyObject* item) {
-  check(PyList_Append(list.get(), item) == 0);
+// `dictionary.get(key)`, borrowed. Null stands for none, in both places.
+inline PyObject* lookup(PyObject* dictionary, PyObject* key) {
+  PyObject* value = dictionary != nullptr ? PyDict_GetItemWithError(dictionary, key) : nullptr;
+  check(value != nullptr || PyErr_Occurred() == nullptr);
+  return value;
+}
+
+// Likewise, but None counts as none too.
+inline PyObject* if_set(PyObject* dictionary, PyObject* key) {
+  PyObject* value = lookup(dictionary, key);
+  return value != Py_None ? value : nullptr;
+}
+
+// `tuple[index]`, borrowed.
+inline PyObject* item(PyObject* tuple, Py_ssize_t index) {
+  PyObject* value = PyTuple_GetItem(tuple, index);
+  check(value != nullptr);
+  return value;
+}
+
+inline void append(const Owned& list, PyObject* value) {
+  check(PyList_Append(list.get(), value) == 0);
 }
 
 template <std::size_t kSize>

@@ -15,7 +15,10 @@ namespace binding {
 class Trail {
  public:
   // Nobody else may use `bytearray` while this lives.
-  explicit Trail(PyObject* bytearray) : bytes_(bytearray) { open(); }
+  explicit Trail(PyObject* bytearray) : bytes_(bytearray) {
+    open();
+    for (const Stop& stop : stops_.first(std::min(kAhead, stops_.size()))) ask_for(stop);
+  }
 
   void pass_tensor(PyObject* tensor) {
     if (torch.shortcuts.view == nullptr) return;
@@ -36,14 +39,17 @@ class Trail {
   };
   static constexpr std::size_t kAhead = 8;
 
-  void pass(const Stop& here) {
+  LADDER_INLINE static void ask_for(const Stop& stop) {
     using ladder::simd::prefetch;
+    prefetch(stop.object, 0);
+    for (const int bytes : {0, 64, 128, 168}) prefetch(stop.body, bytes);
+    for (const int bytes : {16, 60}) prefetch(stop.storage, bytes);
+    for (const int bytes : {0, 56}) prefetch(stop.autograd, bytes);
+  }
+
+  void pass(const Stop& here) {
     if (at_ + kAhead >= stops_.size()) grow(here);
-    const Stop& soon = stops_[at_ + kAhead];
-    prefetch(soon.object, 0);
-    for (const int bytes : {0, 64, 128, 168}) prefetch(soon.body, bytes);
-    for (const int bytes : {16, 60}) prefetch(soon.storage, bytes);
-    for (const int bytes : {0, 56}) prefetch(soon.autograd, bytes);
+    ask_for(stops_[at_ + kAhead]);
     stops_[at_++] = here;
   }
 

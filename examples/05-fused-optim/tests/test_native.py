@@ -1,6 +1,7 @@
 """The compiled module: its back ends, its threads, and its view of torch."""
 
 import os
+import random
 import subprocess
 import sys
 import sysconfig
@@ -10,6 +11,7 @@ import pytest
 import torch
 from torch.utils.cpp_extension import include_paths
 
+import kernel_ladder
 from kernel_ladder._attach import attach
 from ladder_kit.pytest_plugin import HARDWARE
 
@@ -62,6 +64,31 @@ def test_a_step_runs_no_torch_operator_and_so_allocates_no_tensor(pair):
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         pair.ours.step()
     assert [event.name for event in profile.events() if event.name.startswith("aten::")] == []
+
+
+def test_wrong_hints_change_no_result(pair):
+    noise = random.Random(0)
+    for size in (0, 5, 64, 4096):
+        pair.ours._hints = tuple(bytearray(noise.randbytes(size)) for _ in range(2))
+        pair.step()
+
+
+def test_no_other_step_can_have_the_hints_of_one_under_way():
+    seen = []
+
+    class Rate:  # is read in the middle of the walk, where another thread could start a step
+        def __float__(self):
+            seen.append(optimizer._hints)
+            return 1.0
+
+    param = torch.nn.Parameter(torch.zeros(3))
+    param.grad = torch.ones(3)
+    optimizer = kernel_ladder.optim.SGD([param])
+    optimizer.param_groups[0]["lr"] = Rate()
+    optimizer.step()
+    optimizer.step()
+    assert (seen, param.tolist()) == ([None, None], [-2, -2, -2])
+    assert all(optimizer._hints)
 
 
 def test_this_torch_has_the_shortcuts():

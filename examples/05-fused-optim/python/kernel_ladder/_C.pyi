@@ -1,7 +1,11 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias, overload
 
 from torch import Tensor, dtype
+
+_Keys: TypeAlias = tuple[tuple[str, str, str], ...]
+_Readable: TypeAlias = Callable[[Any, str, int, int], Tensor | float]
+_Plan: TypeAlias = tuple[object, set[int], list[tuple[int, int]]]
 
 gpu: str  # the GPU kernels in this build: "cuda", "hip" or ""
 state_block: int  # how many elements of int8 state share a scale
@@ -17,19 +21,31 @@ def attach(
     *shortcuts: int,
 ) -> None: ...
 def backend() -> str: ...
+@overload
 def plan(
     rule: int,
-    keys: tuple[tuple[str, str, str], ...],
+    keys: _Keys,
+    attributes: dict[str, Any],
     state: dict[Tensor, Any],
     groups: list[dict[str, Any]],
-    grad_scale: object,
-    found_inf: object,
-    order: bytearray,
-    trail: bytearray,
     dtypes: tuple[dtype, ...],
-    readable: Callable[[Any, str, int, int], Tensor | float],
+    readable: _Readable,
     /,
-) -> tuple[object, set[int], list[tuple[int, int]]]: ...
+) -> _Plan: ...
+
+# With `may_run`, a plan that needs nothing of Python is run at once, and None is returned.
+@overload
+def plan(
+    rule: int,
+    keys: _Keys,
+    attributes: dict[str, Any],
+    state: dict[Tensor, Any],
+    groups: list[dict[str, Any]],
+    dtypes: tuple[dtype, ...],
+    readable: _Readable,
+    may_run: bool,
+    /,
+) -> _Plan | None: ...
 def run(
     plan: object, factor: float = 1, device: int = -1, stream: int = 0, factor_at: int = 0, /
 ) -> None: ...

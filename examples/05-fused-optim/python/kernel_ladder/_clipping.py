@@ -15,10 +15,7 @@ from ._state import Group
 
 def max_norm_of(groups: list[Group]) -> Any:
     """Return the groups' max_grad_norm, on which they must agree."""
-    for group in groups:  # every step asks, so find the usual answer quickly
-        if group.get("max_grad_norm") is not None:
-            break
-    else:
+    if all(group.get("max_grad_norm") is None for group in groups):
         return None
     first = groups[0].get("max_grad_norm")
     check_settings(groups[0], "param_groups[0]: ")
@@ -57,13 +54,9 @@ def add_up(parts: list[Tensor], start: float = 0) -> Tensor:
     return functools.reduce(torch.add, (p if p.is_cpu else p.to(device) for p in parts)) + start
 
 
-# [factor]
 def norm_and_factor(squares: Tensor, max_norm: float, scale: Any) -> tuple[Tensor, Tensor]:
     """Return the norm, and what ``clip_grad_norm_`` would multiply by; NaN if it is not finite."""
     norm = squares.sqrt()
     if scale is not None:  # GradScaler's
         norm = norm / torch.as_tensor(scale).reshape(()).to(norm.device)
     return norm, (float(max_norm) / (norm + 1e-6)).clamp_(max=1).add_(norm - norm)
-
-
-# [/factor]

@@ -94,32 +94,26 @@ class FusedStep(torch.optim.Optimizer):
 
     # [update]
     def _update(self) -> None:
-        plan = self._plan(self.state, self.param_groups)
         if is_capturing():
             self._check_capture()
-        max_norm = _clipping.max_norm_of(self.param_groups)
-        if plan[2] or self.defaults["differentiable"]:
+        own, state, groups = self.__dict__, self.state, self.param_groups
+        may_run = not self.defaults["differentiable"]
+        plan = _C.plan(self._rule, self._keys, own, state, groups, STATE_DTYPES, readable, may_run)
+        if plan is None:  # all was on the CPU, with no clipping and no detour: C++ has run it
+            return
+        max_norm = _clipping.max_norm_of(groups)
+        if plan[2] or not may_run:
             self._update_with_detours(plan[2], max_norm)
         elif max_norm is None:
             run(plan)
         else:
-            grads = [
-                g for own in self.param_groups for p in own["params"] if (g := p.grad) is not None
-            ]
+            grads = [g for group in groups for p in group["params"] if (g := p.grad) is not None]
             run(plan, self._clip(grads, max_norm))
 
-    def _plan(self, state: dict[Tensor, State], groups: list[Group]) -> Plan:
-        own = self.__dict__  # GradScaler puts its two tensors here for the length of a step
-        scale, inf = own.get("grad_scale"), own.get("found_inf")
-        # Taken away for the call, so that no other thread has them too.
-        order, trail = own.pop("_hints", None) or (bytearray(), bytearray())
-        plan = _C.plan(
-            self._rule, self._keys, state, groups, scale, inf, order, trail, STATE_DTYPES, readable
-        )
-        own["_hints"] = order, trail
-        return plan
-
     # [/update]
+
+    def _plan(self, state: dict[Tensor, State], groups: list[Group]) -> Plan:
+        return _C.plan(self._rule, self._keys, self.__dict__, state, groups, STATE_DTYPES, readable)
 
     _sum_squares = staticmethod(_clipping.sum_squares)
 

@@ -64,7 +64,6 @@ def readable(value: Any, name: str, group: int, device: int) -> Tensor | float:
     return moved
 
 
-# [run]
 def run(plan: Plan, factor: Tensor | None = None) -> None:
     """Update the parameters of ``plan``. Gradients count ``factor`` times; NaN skips the step."""
     work, devices, _ = plan
@@ -78,6 +77,3 @@ def run(plan: Plan, factor: Tensor | None = None) -> None:
             _C.run(work, 1, gpu, stream, 0 if there is None else there.data_ptr())
     if _HOST in devices:
         _C.run(work, 1 if factor is None else factor.item())
-
-
-# [/run]

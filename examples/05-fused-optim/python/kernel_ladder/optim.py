@@ -133,7 +133,6 @@ class Adagrad(_Optimizer, torch.optim.Adagrad):
         return None
 
 
-# [adam]
 @_with_signature
 class Adam(_Optimizer, torch.optim.Adam):
     """Adam, with the arguments of ``torch.optim.Adam``."""
@@ -160,6 +159,3 @@ class Adam(_Optimizer, torch.optim.Adam):
 @_with_signature
 class AdamW(Adam, torch.optim.AdamW):
     """Adam with decoupled weight decay, with the arguments of ``torch.optim.AdamW``."""
-
-
-# [/adam]

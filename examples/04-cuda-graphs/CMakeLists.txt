@@ -16,7 +16,6 @@ else()
   message(STATUS "No zlib: train-digits will read only files that are not gzipped")
 endif()
 
-# [library]
 add_library(train_digits_core STATIC
   csrc/captured_step.cpp csrc/idx.cpp csrc/synthetic.cpp csrc/trainer.cpp)
 target_include_directories(train_digits_core PUBLIC csrc)
@@ -25,7 +24,6 @@ if(LADDER_GPU_FOUND STREQUAL CUDA AND TARGET ladder::torch_cuda)
   target_compile_definitions(train_digits_core PUBLIC WITH_CUDA)
   target_link_libraries(train_digits_core PUBLIC ladder::torch_cuda CUDA::cudart_static)
 endif()
-# [/library]
 
 add_executable(04-cuda-graphs csrc/arguments.cpp csrc/checkpoint.cpp csrc/files.cpp csrc/main.cpp)
 target_link_libraries(04-cuda-graphs PRIVATE train_digits_core)

@@ -64,7 +64,6 @@ struct Gradient {
   }
 };
 
-// [sgd]
 template <class T>
 struct Sgd {
   static constexpr int kStates = 1;  // the last may be absent: no momentum
@@ -89,9 +88,7 @@ struct Sgd {
     param = mul_add(minus_lr, grad, param);
   }
 };
-// [/sgd]
 
-// [adagrad]
 template <class T>
 struct Adagrad {
   static constexpr int kStates = 1;
@@ -112,7 +109,6 @@ struct Adagrad {
     param = param - lr * grad / (root(sum_of_squares) + eps);
   }
 };
-// [/adagrad]
 
 // [adam]
 template <class T>

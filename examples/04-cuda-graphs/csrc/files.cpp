@@ -25,7 +25,7 @@ namespace fs = std::filesystem;
 fs::path write_beside(const fs::path& path, std::string_view bytes) {
   if (fs::exists(path) && !fs::is_regular_file(path)) fail(path, "it is not a plain file");
   fs::path draft = fs::weakly_canonical(path);
-  draft += ".";
+  draft += ".";  // by itself: GCC 12 warns, wrongly, at "." + a string
   draft += std::to_string(std::random_device()()) + ".part";
   std::FILE* file = std::fopen(draft.string().c_str(), "wbx");
   if (file == nullptr) fail(path, std::strerror(errno));

@@ -9,9 +9,15 @@
 namespace ladder::detail {
 namespace {
 
-template <class T>
+// How many bytes ahead to prefetch. The faster the loop, the further it gets while a line comes.
+constexpr int kAhead = simd::Vec<float>::kLanes == 16 ? 2048 : 512;
+
+// Every line of a later tile: asking for only some is worse than asking for none.
+template <class Io, class T>
 LADDER_INLINE void prefetch(const void* array, std::int64_t at) {
-  simd::prefetch(static_cast<const T*>(array) + at, 512);
+  for (int line = 0; line < Io::kWidth * int{sizeof(T)}; line += 64) {
+    simd::prefetch(static_cast<const T*>(array) + at, kAhead + line);
+  }
 }
 
 // [loop]
@@ -22,10 +28,10 @@ LADDER_INLINE void update_tiles(const R& rule, Plain<P, S> storage, Switches on,
   constexpr bool kIsLight = std::is_same_v<R, Sgd<P>> && std::is_same_v<S, P>;
   for (; at + Io::kWidth <= end; at += Io::kWidth) {
     if constexpr (!kIsLight) {
-      prefetch<P>(slot.param, at);
-      prefetch<P>(slot.grad, at);
+      prefetch<Io, P>(slot.param, at);
+      prefetch<Io, P>(slot.grad, at);
       for (int k = 0; k < R::kStates; ++k) {
-        if (k < R::kRequiredStates || (on & kLastState)) prefetch<S>(slot.state[k], at);
+        if (k < R::kRequiredStates || (on & kLastState)) prefetch<Io, S>(slot.state[k], at);
       }
     }
     update_tile(Io{}, rule, storage, on, slot, at);
@@ -65,10 +71,8 @@ void update_range(const R rule, const Packed<P> storage, const Slot slot, std::i
     // A block is one long chain of roots and divisions. Several at once fill its waits.
     using Io = Blocks<V, 4>;
     for (; at + Io::kWidth <= end; at += Io::kWidth) {
-      for (std::int64_t line = at; line < at + Io::kWidth; line += 64 / sizeof(P)) {
-        prefetch<P>(slot.param, line);
-        prefetch<P>(slot.grad, line);
-      }
+      prefetch<Io, P>(slot.param, at);
+      prefetch<Io, P>(slot.grad, at);
       update_tile(Io{}, rule, storage, on, slot, at);
     }
   }

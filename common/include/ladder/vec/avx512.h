@@ -61,8 +61,8 @@ struct Vec<float> {
     odd = _mm512_castsi512_ps(upper_half(x));
   }
   LADDER_INLINE static void store_even_odd(BFloat16* to, Vec even, Vec odd) {
-    const __m512i low = _mm512_srli_epi32(even.round_upper_half(), 16);
-    _mm512_storeu_si512(to, _mm512_or_si512(low, upper_half(odd.round_upper_half())));
+    const __m512i low = _mm512_srli_epi32(even.carry_into_upper_half(), 16);
+    _mm512_storeu_si512(to, _mm512_or_si512(low, upper_half(odd.carry_into_upper_half())));
   }
 
  private:
@@ -75,12 +75,16 @@ struct Vec<float> {
   LADDER_INLINE static __m512i upper_half(__m512i x) {
     return _mm512_and_si512(x, _mm512_set1_epi32(~0xffff));
   }
-  // Ties go to even. A NaN becomes all ones, because the carry could turn it into a number.
-  LADDER_INLINE __m512i round_upper_half() const {
+  // Rounds to the upper half. Ties go to even.
+  LADDER_INLINE __m512i carry_into_upper_half() const {
     const __m512i x = _mm512_castps_si512(v);
     const __m512i is_odd = _mm512_and_si512(_mm512_srli_epi32(x, 16), _mm512_set1_epi32(1));
-    return _mm512_mask_add_epi32(_mm512_set1_epi32(-1), _mm512_cmp_ps_mask(v, v, _CMP_ORD_Q),
-                                 _mm512_add_epi32(x, _mm512_set1_epi32(0x7fff)), is_odd);
+    return _mm512_add_epi32(_mm512_add_epi32(x, _mm512_set1_epi32(0x7fff)), is_odd);
+  }
+  // The same, but a NaN becomes all ones, because the carry could turn it into a number.
+  LADDER_INLINE __m512i round_upper_half() const {
+    return _mm512_mask_mov_epi32(_mm512_set1_epi32(-1), _mm512_cmp_ps_mask(v, v, _CMP_ORD_Q),
+                                 carry_into_upper_half());
   }
 };
 

@@ -5,11 +5,16 @@
 
 namespace {
 
-using Vector = std::uint64_t __attribute__((vector_size(32), aligned(1), may_alias));
 constexpr std::int64_t kLine = 64, kPage = 4096;
 
-// Ways to prefetch, as bits. Which are best depends on the processor, the arrays and their size.
-constexpr std::int64_t kEachLine = 1, kEachPage = 2;
+// The widest that the processor has is used: narrower ones read the cache more slowly.
+using Words2 = std::uint64_t __attribute__((vector_size(16)));
+using Words4 = std::uint64_t __attribute__((vector_size(32)));
+using Words8 = std::uint64_t __attribute__((vector_size(64)));
+template <class Vector>
+struct [[gnu::packed, gnu::may_alias]] Unaligned {
+  Vector words;
+};
 
 // Arrays of one length: up to two that are only read, up to three read and written, one only
 // written.
@@ -23,40 +28,40 @@ struct Arrays {
 struct Work {
   const Arrays* sets;
   std::int64_t count;
-  std::int64_t prefetch;
-  std::uint64_t zero;  // unknown to the compiler, which therefore keeps every load and store
+  // The best way to prefetch depends on the processor, the arrays and their size.
+  std::int64_t lines_ahead;  // 0: lines are not prefetched
+  std::int64_t by_page;      // whether a later page is touched, once a page
+  std::uint64_t zeros[8];    // unknown to the compiler, which therefore keeps every load and store
 };
 
-template <int kRead, int kUpdate, bool kWrite, bool kPrefetch>
+template <class Vector, int kRead, int kUpdate, bool kWrite, bool kPrefetch>
 [[gnu::always_inline]] inline void touch_lines(const Arrays a, std::int64_t at, std::int64_t end,
-                                               std::uint64_t zero) {
-  constexpr std::int64_t kAhead = 8 * kLine;
-  const auto line = [&](char* array) { return reinterpret_cast<Vector*>(array + at); };
+                                               std::int64_t ahead, const std::uint64_t* zeros) {
+  constexpr int kParts = kLine / sizeof(Vector);
+  const auto line = [&](char* array) { return reinterpret_cast<Unaligned<Vector>*>(array + at); };
+  const Vector zero = reinterpret_cast<const Unaligned<Vector>*>(zeros)->words;
   Vector seen{};
   for (; at + kLine <= end; at += kLine) {
-    Vector low = Vector{} | (kRead == 0 ? zero : 0), high = low, kept[kUpdate + 1][2];
+    Vector read[kParts], kept[kUpdate + 1][kParts];
+    for (Vector& part : read) part = kRead == 0 ? zero : Vector{};
     for (int k = 0; k < kRead; ++k) {
-      if (kPrefetch) __builtin_prefetch(a.read[k] + at + kAhead);
-      low |= line(a.read[k])[0] & zero;
-      high |= line(a.read[k])[1] & zero;
+      if (kPrefetch) __builtin_prefetch(a.read[k] + at + ahead);
+      for (int n = 0; n < kParts; ++n) read[n] |= line(a.read[k])[n].words & zero;
     }
     for (int k = 0; k < kUpdate; ++k) {
-      if (kPrefetch) __builtin_prefetch(a.update[k] + at + kAhead);
-      kept[k][0] = line(a.update[k])[0] ^ low;
-      kept[k][1] = line(a.update[k])[1] ^ high;
+      if (kPrefetch) __builtin_prefetch(a.update[k] + at + ahead);
+      for (int n = 0; n < kParts; ++n) kept[k][n] = line(a.update[k])[n].words ^ read[n];
     }
     for (int k = 0; k < kUpdate; ++k) {
-      line(a.update[k])[0] = kept[k][0];
-      line(a.update[k])[1] = kept[k][1];
+      for (int n = 0; n < kParts; ++n) line(a.update[k])[n].words = kept[k][n];
     }
-    if (kWrite) {
-      line(a.write)[0] = low;
-      line(a.write)[1] = high;
-    } else if (kUpdate == 0) {
-      seen |= low | high;
-    }
+    for (int n = 1; n < kParts && !kWrite; ++n) read[0] |= read[n];
+    for (int n = 0; n < kParts && kWrite; ++n) line(a.write)[n].words = read[n];
+    if (!kWrite && kUpdate == 0) seen |= read[0];
   }
-  if ((seen[0] | seen[1] | seen[2] | seen[3]) != 0) __builtin_trap();  // so the loads have a use
+  for (unsigned lane = 0; lane < sizeof(Vector) / 8; ++lane) {
+    if (seen[lane] != 0) __builtin_trap();  // so the loads have a use
+  }
 }
 
 [[gnu::always_inline]] inline void prefetch_page(const char* array, std::int64_t at) {
@@ -64,10 +69,10 @@ template <int kRead, int kUpdate, bool kWrite, bool kPrefetch>
   __builtin_prefetch(array + at + 8 * kPage - 1 - within);
 }
 
-template <int kRead, int kUpdate, bool kWrite = false>
+template <class Vector, int kRead, int kUpdate, bool kWrite = false>
 [[gnu::always_inline]] inline void touch(const Arrays a, std::int64_t at, std::int64_t end,
                                          const Work work) {
-  const bool by_page = (work.prefetch & kEachPage) != 0;
+  const bool by_page = work.by_page != 0;
   for (std::int64_t next = 0; at < end; at = next) {
     next = by_page ? std::min(at + kPage, end) : end;
     if (by_page) {
@@ -75,27 +80,39 @@ template <int kRead, int kUpdate, bool kWrite = false>
       for (int k = 0; k < kUpdate; ++k) prefetch_page(a.update[k], at);
       if (kWrite) prefetch_page(a.write, at);
     }
-    if ((work.prefetch & kEachLine) != 0) {
-      touch_lines<kRead, kUpdate, kWrite, true>(a, at, next, work.zero);
+    if (work.lines_ahead != 0) {
+      touch_lines<Vector, kRead, kUpdate, kWrite, true>(a, at, next, work.lines_ahead * kLine,
+                                                        work.zeros);
     } else {
-      touch_lines<kRead, kUpdate, kWrite, false>(a, at, next, work.zero);
+      touch_lines<Vector, kRead, kUpdate, kWrite, false>(a, at, next, 0, work.zeros);
     }
   }
 }
 
-#if defined(__x86_64__) && defined(__ELF__)
-[[gnu::target_clones("avx2", "default")]]
-#endif
-void touch_part(const Arrays& a, std::int64_t at, std::int64_t end, const Work& work) {
-  if (a.write != nullptr) return touch<2, 0, true>(a, at, end, work);
-  if (a.read[1] != nullptr) return touch<2, 0>(a, at, end, work);
+template <class Vector>
+[[gnu::always_inline]] inline void touch_part(const Arrays& a, std::int64_t at, std::int64_t end,
+                                              const Work& work) {
+  if (a.write != nullptr) return touch<Vector, 2, 0, true>(a, at, end, work);
+  if (a.read[1] != nullptr) return touch<Vector, 2, 0>(a, at, end, work);
   if (a.read[0] == nullptr) {
-    return a.update[2] != nullptr ? touch<0, 3>(a, at, end, work) : touch<0, 2>(a, at, end, work);
+    return a.update[2] != nullptr ? touch<Vector, 0, 3>(a, at, end, work)
+                                  : touch<Vector, 0, 2>(a, at, end, work);
   }
-  if (a.update[2] != nullptr) return touch<1, 3>(a, at, end, work);
-  if (a.update[1] != nullptr) return touch<1, 2>(a, at, end, work);
-  if (a.update[0] != nullptr) return touch<1, 1>(a, at, end, work);
-  touch<1, 0>(a, at, end, work);
+  if (a.update[2] != nullptr) return touch<Vector, 1, 3>(a, at, end, work);
+  if (a.update[1] != nullptr) return touch<Vector, 1, 2>(a, at, end, work);
+  if (a.update[0] != nullptr) return touch<Vector, 1, 1>(a, at, end, work);
+  touch<Vector, 1, 0>(a, at, end, work);
+}
+
+template <class Vector>
+[[gnu::always_inline]] inline void touch_all(std::int64_t begin, std::int64_t end,
+                                             const Work& work) {
+  for (const Arrays* set = work.sets; set < work.sets + work.count && end > 0; ++set) {
+    const std::int64_t first = begin > 0 ? begin & -kLine : 0;
+    touch_part<Vector>(*set, first, end < set->bytes ? end & -kLine : set->bytes, work);
+    begin -= set->bytes;
+    end -= set->bytes;
+  }
 }
 
 // Twelve independent chains of multiply-adds in registers: enough to fill every unit.
@@ -119,6 +136,12 @@ template <class Floats>
 #if defined(__x86_64__)
 [[gnu::target("avx512f")]] void on_avx512(std::int64_t flops) { multiply_add<Floats16>(flops); }
 [[gnu::target("avx2,fma")]] void on_avx2(std::int64_t flops) { multiply_add<Floats8>(flops); }
+[[gnu::target("avx512f")]] void on_avx512(std::int64_t begin, std::int64_t end, const Work& work) {
+  touch_all<Words8>(begin, end, work);
+}
+[[gnu::target("avx2")]] void on_avx2(std::int64_t begin, std::int64_t end, const Work& work) {
+  touch_all<Words4>(begin, end, work);
+}
 #endif
 
 }  // namespace
@@ -135,10 +158,9 @@ extern "C" void compute_range(std::int64_t begin, std::int64_t end, void* /*cont
 // A task for torch_parallel_for, over the bytes of all sets laid end to end.
 extern "C" void touch_range(std::int64_t begin, std::int64_t end, void* context) {
   const Work& work = *static_cast<const Work*>(context);
-  for (const Arrays* a = work.sets; a < work.sets + work.count && end > 0; ++a) {
-    const std::int64_t first = begin > 0 ? begin & -kLine : 0;
-    touch_part(*a, first, end < a->bytes ? end & -kLine : a->bytes, work);
-    begin -= a->bytes;
-    end -= a->bytes;
-  }
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx512f")) return on_avx512(begin, end, work);
+  if (__builtin_cpu_supports("avx2")) return on_avx2(begin, end, work);
+#endif
+  touch_all<Words2>(begin, end, work);
 }

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import itertools
 import os
 import statistics
 import subprocess
@@ -52,15 +53,16 @@ def limit_of(traffic: list[Traffic]) -> Call:
     sets = (ctypes.c_int64 * len(fields))(*fields)
     size = sum(t.first().nbytes for t in traffic)
     calls = {}
-    for bits, prefetch in enumerate(("none", "lines", "pages", "both")):
-        work = (ctypes.c_int64 * 4)(ctypes.addressof(sets), len(traffic), bits, 0)
+    for lines_ahead, by_page in itertools.product((0, 8, 32), (False, True)):
+        prefetch = f"{lines_ahead=}, {by_page=}"
+        work = (ctypes.c_int64 * 12)(ctypes.addressof(sets), len(traffic), lines_ahead, by_page)
         calls[prefetch] = _on_torch_threads(size, _library().touch_range, work)
         calls[prefetch].__dict__["keeps_alive"] = sets, traffic
     return _fastest(calls)
 
 
 def _fastest(calls: dict[str, Call]) -> Call:
-    seconds = race(calls, rounds=7)
+    seconds = race(calls, rounds=15)
     return calls[min(calls, key=lambda name: statistics.median(seconds[name]))]
 
 

@@ -55,9 +55,12 @@ template <class Vector, int kRead, int kUpdate, bool kWrite, bool kPrefetch>
     for (int k = 0; k < kUpdate; ++k) {
       for (int n = 0; n < kParts; ++n) line(a.update[k])[n].words = kept[k][n];
     }
-    for (int n = 1; n < kParts && !kWrite; ++n) read[0] |= read[n];
-    for (int n = 0; n < kParts && kWrite; ++n) line(a.write)[n].words = read[n];
-    if (!kWrite && kUpdate == 0) seen |= read[0];
+    if (kWrite) {
+      for (int n = 0; n < kParts; ++n) line(a.write)[n].words = read[n];
+    } else if (kUpdate == 0) {
+      for (int n = 1; n < kParts; ++n) read[0] |= read[n];
+      seen |= read[0];
+    }
   }
   for (unsigned lane = 0; lane < sizeof(Vector) / 8; ++lane) {
     if (seen[lane] != 0) __builtin_trap();  // so the loads have a use

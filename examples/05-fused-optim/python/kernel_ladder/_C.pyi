@@ -3,9 +3,10 @@ from typing import Any, TypeAlias, overload
 
 from torch import Tensor, dtype
 
+from ._native import Plan
+
 _Keys: TypeAlias = tuple[tuple[str, str, str], ...]
 _Readable: TypeAlias = Callable[[Any, str, int, int], Tensor | float]
-_Plan: TypeAlias = tuple[object, set[int], list[tuple[int, int]]]
 
 gpu: str  # the GPU kernels in this build: "cuda", "hip" or ""
 state_block: int  # how many elements of int8 state share a scale
@@ -31,7 +32,7 @@ def plan(
     dtypes: tuple[dtype, ...],
     readable: _Readable,
     /,
-) -> _Plan: ...
+) -> Plan: ...
 
 # With `may_run`, a plan that needs nothing of Python is run at once, and None is returned.
 @overload
@@ -45,7 +46,7 @@ def plan(
     readable: _Readable,
     may_run: bool,
     /,
-) -> _Plan | None: ...
+) -> Plan | None: ...
 def run(
     plan: object, factor: float = 1, device: int = -1, stream: int = 0, factor_at: int = 0, /
 ) -> None: ...

@@ -13,11 +13,11 @@ enum class AccessKind : std::uint8_t {
   kPlain,
   kAtomic,
   // An atomic that is commonly preceded by a plain look at the same address, such as the first
-  // guess of a compare-and-swap loop.
+  // guess of a compare-and-swap loop. Also a volatile store.
   kGuessedAtomic,
 };
 
-// One access in 64 bits. The time is in the top half, so stamps compare as times do.
+// One access in 64 bits.
 class Stamp {
  public:
   // The time of a cp.async that nobody has waited for: later than everything.

@@ -139,8 +139,9 @@ void Block::check_skipped(const BarrierState& barrier) {
     for_lanes(warp.stored & ~warp.alive(), [&](int lane) {
       const Instruction& store = *grid.kernel.instructions[warp.last_store[lane]];
       if (store.statement->is_merged) return;  // perhaps with a store before a return
-      if (grid.is_first(kDivergentBarrier, *barrier.first, store) &&
-          follows(*barrier.first, store)) {
+      if (!grid.examined.emplace(barrier.first, &store).second) return;
+      if (follows(*barrier.first, store) &&
+          grid.is_first(kDivergentBarrier, *barrier.first, store)) {
         report_divergence(
             barrier, "it is skipped " + grid.who(clock.index, warp.index * kLanes + lane, store));
       }

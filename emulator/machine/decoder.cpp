@@ -2,8 +2,6 @@
 #include "machine/decoder.h"
 
 #include <algorithm>
-#include <cstring>
-#include <set>
 
 #include "machine/card.h"
 #include "machine/load.h"
@@ -262,6 +260,7 @@ Address Decoder::address(std::size_t index, Space space) {
   const bool is_named = base.kind == Operand::kVariable || base.kind == Operand::kSymbol;
   Address made = is_named ? address_of(base) : Address{input_of_any_width(base, kU32), 0, space};
   if (base.kind == Operand::kInteger) made.base = constant(base.value, true);
+  if (space == Space::kConst) made.space = space;  // which address_of() takes for global memory
   // A device function's parameters are on its stack, and that is where their addresses point.
   if (made.space == Space::kParam && !code_.function->is_kernel) made.space = Space::kLocal;
   made.offset += brackets.value;

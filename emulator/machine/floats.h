@@ -1,7 +1,6 @@
 // PTX's floating-point formats, and rounding to them.
 #pragma once
 
-#include <cfenv>
 #include <cstdint>
 
 #include "ptx/module.h"

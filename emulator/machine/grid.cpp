@@ -8,7 +8,6 @@
 #include "checks/report.h"
 #include "checks/source_lines.h"
 #include "machine/block.h"
-#include "machine/card.h"
 #include "machine/fault.h"
 
 namespace emulator::machine {
@@ -50,11 +49,7 @@ Grid::Grid(const Launch& launch)
 // Blocks run one after another. Only while those that have begun are waiting for something do more
 // begin, up to as many as the card holds.
 void Grid::run() {
-  const int threads = static_cast<int>(launch.block.volume());
-  const std::size_t capacity =
-      card::kMultiprocessors *
-      card::blocks_per_multiprocessor(threads,
-                                      kernel.static_shared_bytes + launch.dynamic_shared_bytes);
+  const std::size_t capacity = launch.resident_blocks();
   std::vector<std::unique_ptr<Block>> resident, spare;
   std::uint64_t next = 0;
   std::size_t wanted = 1;
@@ -94,11 +89,13 @@ std::string Grid::who(checks::Stamp stamp) const {
 
 bool Grid::is_first(int kind, const Instruction& a, const Instruction& b) {
   // An unrolled loop has many instructions for one line.
-  const auto line = [&](const Instruction& instruction) {
+  const auto line = [&](const Instruction& instruction) -> Line {
     const int location = instruction.statement->location;
-    return location < 0 ? instruction.id : kernel.program->module->locations[location].line;
+    if (location < 0) return {-1, instruction.id};
+    const ptx::Location& place = kernel.program->module->locations[location];
+    return {place.file, place.line};
   };
-  const std::uint32_t first = line(a), second = line(b);
+  const Line first = line(a), second = line(b);
   return found_.emplace(kind, std::min(first, second), std::max(first, second)).second;
 }
 

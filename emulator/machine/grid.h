@@ -33,7 +33,7 @@ class Grid {
 
   // "by thread (5, 0, 0) of block (1, 0, 0) at kernel.cu:7"
   std::string who(std::uint64_t block, std::uint32_t thread, const Instruction& where) const;
-  // Whether this is the first finding of its kind between these two instructions.
+  // Whether this is the first finding of its kind between the lines of these two instructions.
   bool is_first(int kind, const Instruction& a, const Instruction& b);
 
   const Launch& launch;
@@ -50,6 +50,8 @@ class Grid {
   };
   std::map<std::uint64_t, Touched> touched;
   std::vector<Region> last_region;  // of each instruction, which mostly uses the same one again
+  // Each barrier and store that has been examined for whether the store comes after it.
+  std::set<std::pair<const Instruction*, const Instruction*>> examined;
 
   std::uint64_t instructions = 0;  // of all warps. It is also what clock() reads
   std::uint64_t last_change = 0;   // its value when memory last changed, or a block ended
@@ -59,7 +61,8 @@ class Grid {
   void report(const checks::Hazard& hazard);
   std::string who(checks::Stamp stamp) const;
 
-  std::set<std::tuple<int, std::uint32_t, std::uint32_t>> found_;
+  using Line = std::pair<int, std::uint32_t>;  // a file and a line, or -1 and an instruction
+  std::set<std::tuple<int, Line, Line>> found_;
   int reports_ = 0;
 };
 

@@ -1,8 +1,7 @@
 // Runs one kernel launch to its end, with every check on.
 #pragma once
 
-#include <cstdio>
-
+#include "machine/card.h"
 #include "machine/code.h"
 #include "machine/global_memory.h"
 
@@ -33,6 +32,13 @@ struct Launch {
   std::uint64_t cooperative_workspace = 0;  // where grid.sync() counts, if it may be called
   // A block that runs more warp instructions than this is taken to be in an endless loop.
   std::uint64_t most_instructions = 300'000'000;
+
+  // How many of its blocks the card holds at once.
+  std::uint64_t resident_blocks() const {
+    const std::uint64_t shared = kernel->static_shared_bytes + dynamic_shared_bytes;
+    return std::uint64_t{card::kMultiprocessors} *
+           card::blocks_per_multiprocessor(static_cast<int>(block.volume()), shared);
+  }
 };
 
 // Throws Fault for a bug that ends the kernel. Others, such as races, are reported on the way.

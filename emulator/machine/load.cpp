@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <set>
 
 #include "checks/shadow.h"
 #include "checks/source_lines.h"
@@ -22,7 +21,6 @@ constexpr std::uint64_t kGap = 64;  // likewise between arguments, and on the st
 constexpr std::uint64_t kRecursionBytes = 64 * 1024;
 constexpr std::uint64_t kMostLocalBytes = 512 * 1024;
 constexpr std::uint64_t kMostParameterBytes = 32764;
-constexpr std::uint64_t kMostStaticSharedBytes = 48 * 1024;
 constexpr std::uint64_t kFirstFunctionAddress = 0x7D00'0000 * kWindowBytes;
 
 std::uint64_t aligned(std::uint64_t offset, std::uint64_t alignment) {
@@ -93,7 +91,7 @@ class KernelLoader {
     std::uint64_t& packed = kernel_.static_shared_bytes;
     if (&variable != &reserved_shared())
       packed = aligned(packed, variable.alignment) + variable.size;
-    check_size(variable, packed, kMostStaticSharedBytes);
+    check_size(variable, packed, card::kSharedPerBlock);
     kernel_.shared.push_back({next_shared_offset(), variable.size, &variable});
     return kernel_.shared.back();
   }

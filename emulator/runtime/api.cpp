@@ -94,10 +94,13 @@ int& current_device() {
   return index;
 }
 
+void refuse_if_failed(int index) {
+  require(device(index).sticky_error == cudaSuccess, "", device(index).sticky_error);
+}
+
 int healthy_device() {
-  Device& current = device(current_device());
-  require(current.sticky_error == cudaSuccess, "", current.sticky_error);
-  current.is_active = true;
+  refuse_if_failed(current_device());
+  device(current_device()).is_active = true;
   return current_device();
 }
 

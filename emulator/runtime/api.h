@@ -90,6 +90,8 @@ int device_count();
 // Refuses an index that is no device's.
 Device& device(int index);
 int& current_device();
+// Refuses with that device's sticky error, if it has one.
+void refuse_if_failed(int index);
 // Returns the current device's index, or refuses with its sticky error.
 int healthy_device();
 

@@ -1,5 +1,6 @@
 // The runtime API: capturing, building and launching graphs.
 #include <algorithm>
+#include <set>
 #include <span>
 #include <utility>
 
@@ -252,14 +253,17 @@ cudaError_t cudaGraphExecUpdate(cudaGraphExec_t executable, cudaGraph_t graph,
   Version replaced;
   return api(__func__, [&] {
     Version& version = *executables().at(executable);
-    const Version updated = instantiate(*graphs().at(graph));
+    Executable updated = *instantiate(*graphs().at(graph));
     const auto type = &Executable::Step::type;
-    const bool fits = std::ranges::equal(version->steps, updated->steps, {}, type, type);
+    const bool fits = std::ranges::equal(version->steps, updated.steps, {}, type, type);
     given(info) = {fits ? cudaGraphExecUpdateSuccess : cudaGraphExecUpdateErrorTopologyChanged,
                    nullptr, nullptr};
     require(fits, "the graph has other nodes than the one that was instantiated",
             cudaErrorGraphExecUpdateFailure);
-    replaced = std::exchange(version, updated);
+    for (std::size_t k = 0; k < updated.steps.size(); ++k) {
+      updated.steps[k].origin = version->steps[k].origin;  // callers go on naming those nodes
+    }
+    replaced = std::exchange(version, std::make_shared<const Executable>(std::move(updated)));
   });
 }
 

@@ -1,4 +1,5 @@
 // The runtime API: launching kernels, and asking about them.
+#include <cstdio>
 #include <cstring>
 #include <span>
 
@@ -66,11 +67,7 @@ void check_launch(const machine::Launch& launch, RegisteredKernel& registered,
             " bytes of dynamic shared memory, but may have " + std::to_string(most) +
             ". Raise cudaFuncAttributeMaxDynamicSharedMemorySize with cudaFuncSetAttribute"};
   }
-  const std::uint64_t resident =
-      card::kMultiprocessors *
-      card::blocks_per_multiprocessor(threads,
-                                      kernel.static_shared_bytes + launch.dynamic_shared_bytes);
-  require(!is_cooperative || launch.grid.volume() <= resident,
+  require(!is_cooperative || launch.grid.volume() <= launch.resident_blocks(),
           "a cooperative launch may have no more blocks than the card holds at once",
           cudaErrorCooperativeLaunchTooLarge);
 }

@@ -1,5 +1,6 @@
 // Stream capture, by the rules of the CUDA programming guide. See graphs.h.
 #include <algorithm>
+#include <set>
 
 #include "runtime/streams.h"
 

@@ -77,7 +77,8 @@ std::vector<Candidate> candidates_in(const Place& place, const std::vector<std::
   throw Refusal{cudaErrorNoKernelImageForDevice, cause, true};
 }
 
-// The newest architecture that the card runs. A file that is named after the binary settles a tie.
+// A file that is named after the binary comes first, then the newest architecture that the card
+// runs.
 Candidate choose(std::vector<Candidate> candidates, const fs::path& binary) {
   const auto rank = [&](const Candidate& candidate) {
     const bool fits = candidate.target <= card::kArchitecture;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <list>
-#include <set>
 #include <thread>
 #include <vector>
 

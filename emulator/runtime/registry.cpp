@@ -2,7 +2,6 @@
 // crt/host_runtime.h declares them.
 #include "runtime/registry.h"
 
-#include <algorithm>
 #include <list>
 #include <unordered_map>
 

@@ -120,10 +120,6 @@ std::vector<Marker> implicit_waits(const Stream& stream) {
   return waits;
 }
 
-void refuse_if_failed(int index) {
-  require(device(index).sticky_error == cudaSuccess, "", device(index).sticky_error);
-}
-
 std::shared_ptr<Stream> new_stream() {
   auto made = std::make_shared<Stream>();
   made->device = current_device();

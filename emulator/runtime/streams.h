@@ -59,7 +59,8 @@ std::vector<std::shared_ptr<Stream>> all_streams();
 // Queues the work, or during a capture, records it.
 void submit(Stream& stream, cudaGraphNodeType type, Work work, std::vector<Marker> after = {});
 
-// These run what is needed, without the lock. They refuse with a kernel's fault, and in a capture.
+// These run what is needed, and give up the lock meanwhile. They refuse with a kernel's fault, and
+// the last two also in a capture.
 void wait_for(const Marker& marker);
 void synchronise(Stream& stream);
 void synchronise_device(int device);

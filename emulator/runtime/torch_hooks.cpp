@@ -6,7 +6,6 @@
 
 #include <atomic>
 #include <cstdio>
-#include <filesystem>
 
 #include "checks/report.h"
 #include "machine/fault.h"

@@ -29,7 +29,8 @@ void ladder_emulator_attach();
 
 namespace emulator::runtime {
 
-// If torch's CUDA library is in this process, loads that library, once. Call it without the lock.
+// If torch's CUDA library is in this process, loads the library in torch/, once. Call it without
+// the lock.
 void take_over_torch();
 
 }  // namespace emulator::runtime

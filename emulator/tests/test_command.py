@@ -59,12 +59,25 @@ def test_a_file_is_compiled_and_run_with_its_arguments_and_leaves_nothing(enviro
         (["--", "no-such-program"], 1, "no-such-program: No such file"),
         (["--devices", "0", "--", "true"], 1, "--devices is 0"),
         (["--max-instructions", "0", "--", "true"], 1, "--max-instructions is 0"),
+        (["--ptx", "kept", __file__.replace("test_command.py", "programs/bugs.cu")], 1, "--ptx is"),
         (["--", "sh", "-c", "echo own status; exit 5"], 5, "own status"),
         (["--", "sh", "-c", "kill $$"], 143, "sh: Terminated"),
     ],
 )
 def test_a_bad_command_line_is_named(emulate, arguments, status, words):
     assert words in emulate(*arguments, status=status)
+
+
+def test_findings_at_the_same_line_of_two_files_are_both_reported(emulate, tmp_path):
+    for name, place in (("a", 0), ("b", 1)):
+        (tmp_path / f"{name}.h").write_text(f"out[{place}] = tile[threadIdx.x + {place}];\n")
+    (tmp_path / "two.cu").write_text(
+        "__global__ void k(int* out) { __shared__ int tile[3]; tile[threadIdx.y + 2] = *out;\n"
+        '#include "a.h"\n#include "b.h"\n}\n'
+        "int main() { int* out; cudaMalloc(&out, 8); k<<<1, 1>>>(out); cudaDeviceSynchronize(); }\n"
+    )
+    output = emulate(tmp_path / "two.cu", status=1)
+    assert [name for name in ("a.h:1", "b.h:1") if name not in output] == []
 
 
 def test_a_file_that_does_not_compile(emulate, tmp_path):

@@ -46,6 +46,11 @@ def test_nsights_rows(kernel, name, times, recorded):
     assert tuple(times * count for count in ours) == recorded
 
 
+def test_constant_memory_is_not_global_traffic(kernel):
+    k = kernel("scale_by_constant")
+    assert (k["global_load_requests"], k["global_footprint_bytes"]) == (0, 128)
+
+
 # In the order of counted.cu: wavefronts and their ideal, then sectors and theirs.
 REQUESTS = {
     "neighbours": (1, 1, 4, 4),

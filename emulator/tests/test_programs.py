@@ -92,6 +92,7 @@ BUGS = {
     "copy_not_awaited": ["early_use", "before its cp.async was awaited"],
     "barrier_skipped_by_lanes": ["skip_barrier", "divergent barrier", "thread (16, 0, 0)"],
     "barrier_skipped_by_a_warp": ["skip_barrier", "divergent barrier", "thread (32, 0, 0)"],
+    "barrier_skipped_after_a_return": ["return_or_skip", "divergent barrier", "thread (16, 0, 0)"],
     "different_barriers": ["two_barriers", "divergent barrier"],
     "mask_too_wide": ["shuffle_in_a_branch", "will never come", "shfl.sync"],
     "mask_too_narrow": ["narrow_mask", "is not in its mask", "thread (1, 0, 0)"],

@@ -4,7 +4,6 @@
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/core/PhiloxRNGEngine.h>
 #include <ATen/cuda/CUDAGeneratorImpl.h>
-#include <c10/core/GradMode.h>
 #include <c10/util/ScopeExit.h>
 
 #include "runtime/torch_hooks.h"

@@ -1,6 +1,5 @@
 // cp.async, and the barriers in shared memory (mbarrier) that can wait for it.
 // A copy moves its bytes at once. The race checker refuses any use of them until it is awaited.
-#include <algorithm>
 #include <utility>
 
 #include "machine/instructions/lanewise.h"

@@ -98,7 +98,7 @@ void print(const Caller& caller) {
     at = end;
   }
   caller.give_back(arguments);
-  caller.warp.note_store(false);
+  caller.warp.note_store(false);  // so that printing after a skipped barrier is found
 }
 
 void fail_assertion(const Caller& caller) {

@@ -102,6 +102,7 @@ void take_cache_hints(Decoder& decoder, std::size_t policy) {
   if (decoder.take("L2::cache_hint")) decoder.operand(policy);
   decoder.take("nc");
   decoder.take_any({"ca", "cg", "cs", "lu", "cv", "wb", "wt"});
+  // L2 may have both an eviction priority and a prefetch size.
   for (const char* level : {"L1::", "L2::", "L2::"}) decoder.take_starting(level);
 }
 

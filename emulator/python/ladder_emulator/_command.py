@@ -34,7 +34,7 @@ def _parser() -> argparse.ArgumentParser:
         type=int,
         default=300_000_000,
         metavar="N",
-        help="warp instructions after which a block counts as endless (default: 300000000)",
+        help="warp instructions after which a block counts as endless (default: %(default)s)",
     )
     add("--ptx", type=Path, metavar="DIR", help="keep the PTX of builds there, and look there")
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
@@ -107,6 +107,8 @@ def main() -> NoReturn:
         _stop(f"{command[0]} is not a .cu file; to run a command, put -- before it")
     if is_file and not Path(command[0]).is_file():
         _stop(f"there is no file {command[0]}")
+    if is_file and args.ptx:
+        _stop("--ptx is for a command after --, and a .cu file is built in a temporary folder")
     if not 1 <= args.devices <= 64:
         _stop(f"--devices is {args.devices}, but must be from 1 to 64")
     if args.max_instructions < 1:

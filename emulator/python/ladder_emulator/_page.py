@@ -41,7 +41,7 @@ _HOW_TO_READ = (
 
 
 def _table(tally: Tally) -> str:
-    head = "".join(f"<th>{name}" for name in ("Access", "Requests", "Cost", "Ideal", "Ratio"))
+    head = "".join(f"<th>{name}" for name in _summary.HEADINGS)
     rows = ("".join(f"<td>{cell}" for cell in _summary.cells(cost)) for cost in tally.costs())
     return f"<table><tr>{head}{''.join(f'<tr>{row}' for row in rows)}</table>"
 

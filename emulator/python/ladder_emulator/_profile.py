@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ._requests import KINDS, Request
+from ._requests import KINDS, SECTOR_BYTES, Request
 
 WARPS_PER_MULTIPROCESSOR = 64
 COUNTERS = [
@@ -84,6 +84,10 @@ class Kernel:
             total.add(tally)
         return total
 
+    def shared_bytes(self) -> int:
+        """Of a block, in the launch that has the most."""
+        return max(shared for _, shared in self.shapes)
+
     def occupancy(self) -> float | None:
         """The share of a multiprocessor's warps that can be resident, in the worst launch."""
         if self.registers is None:
@@ -97,7 +101,9 @@ class Kernel:
         total = self.total()
         sectors = sum(cost.actual for cost in total.costs() if cost.kind.startswith("global"))
         flops = total.counts["flops"]
-        return (flops / (32 * sectors), flops / self.footprint_bytes) if flops and sectors else None
+        if not (flops and sectors):
+            return None
+        return flops / (SECTOR_BYTES * sectors), flops / self.footprint_bytes
 
     def waste(self) -> list[tuple[tuple[Place, ...], Cost, Request]]:
         """The accesses that cost more than the ideal, the largest excess first."""
@@ -169,7 +175,7 @@ def as_json(kernels: list[Kernel]) -> dict[str, Any]:
             "blocks": kernel.blocks,
             **{name: counts[name] for name in COUNTERS},
             "global_footprint_bytes": kernel.footprint_bytes,
-            "shared_bytes_per_block": max(shared for _, shared in kernel.shapes),
+            "shared_bytes_per_block": kernel.shared_bytes(),
             "registers": kernel.registers,
             "spill_bytes": kernel.spill_bytes,
             "occupancy": kernel.occupancy(),

@@ -8,6 +8,7 @@ from ._requests import KINDS, cause
 
 CAVEAT = "These are counts, not times. They come from PTX: ptxas may still merge or drop accesses."
 NO_KERNELS = "No kernel was launched. torch's own operators run on the host, and are not counted."
+HEADINGS = ["Access", "Requests", "Cost", "Ideal", "Ratio"]
 _WORST_LINES = 4
 
 
@@ -15,8 +16,7 @@ def facts(kernel: Kernel) -> list[str]:
     """Return a sentence each on the launches, the resources and the work."""
     counts = kernel.total().counts
     threads = " or ".join(str(n) for n in sorted({threads for threads, _ in kernel.shapes}))
-    shared = max(shared for _, shared in kernel.shapes)
-    resources = f"{shared:,} bytes of shared memory a block"
+    resources = f"{kernel.shared_bytes():,} bytes of shared memory a block"
     if (occupancy := kernel.occupancy()) is not None:
         resources += f"; {kernel.registers} registers, {kernel.spill_bytes} bytes spilled"
         resources += f"; occupancy {occupancy:.0%}"
@@ -43,7 +43,7 @@ def facts(kernel: Kernel) -> list[str]:
 
 
 def cells(cost: Cost) -> list[str]:
-    """Return a row under the headings Access, Requests, Cost, Ideal and Ratio."""
+    """Return a row under HEADINGS."""
     return [
         cost.kind.replace("_", " "),
         f"{cost.requests:,}",
@@ -71,7 +71,7 @@ def _printable(text: str) -> str:
 def _of_kernel(kernel: Kernel) -> list[str]:
     out = [kernel.name, *(f"  {fact}" for fact in facts(kernel))]
     if costs := kernel.total().costs():
-        rows = [["Access", "Requests", "Cost", "Ideal", "Ratio"], *map(cells, costs)]
+        rows = [HEADINGS, *map(cells, costs)]
         out += ["", *("  {:<13} {:>11} {:>22} {:>11} {:>7}".format(*row) for row in rows)]
     for places, cost, request in kernel.waste()[:_WORST_LINES]:
         out += ["", *["  (compile with -lineinfo to see the line)"] * (not places)]

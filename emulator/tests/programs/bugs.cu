@@ -190,6 +190,17 @@ __global__ void skip_barrier(int* out, unsigned waiting) {
 CASE(barrier_skipped_by_lanes) { skip_barrier<<<1, 32>>>(on_device(32), 16); }
 CASE(barrier_skipped_by_a_warp) { skip_barrier<<<1, 64>>>(on_device(64), 32); }
 
+// Both stores are the one line of atomicAdd, and the first does nothing wrong.
+__global__ void return_or_skip(int* out, unsigned waiting) {
+  if (threadIdx.x == 0) {
+    atomicAdd(reinterpret_cast<float*>(out) + 40, 1.F);
+    return;
+  }
+  if (threadIdx.x < waiting) __syncthreads();  // at: barrier_skipped_after_a_return
+  atomicAdd(reinterpret_cast<float*>(out) + threadIdx.x, 2.F);
+}
+CASE(barrier_skipped_after_a_return) { return_or_skip<<<1, 32>>>(on_device(41), 16); }
+
 __global__ void two_barriers(int* out) {
   if (threadIdx.x < 32) {
     out[threadIdx.x] = 1;

@@ -49,6 +49,9 @@ __global__ void work(float* x, int* counter) {
   if (threadIdx.x < 40) atomicAdd(counter, 1);
 }
 
+__constant__ float factors[2];
+__global__ void scale_by_constant(float* out) { out[threadIdx.x] = factors[1]; }
+
 // A generic pointer, whose space is known only when it is used.
 __global__ void either_space(const float* in, float* out, int lanes_in_shared) {
   __shared__ float tile[32];
@@ -113,6 +116,7 @@ int main() {
   request<float4, 17>([](int l) { return 8 * l; }, in, out);
 
   for (int i = 0; i < 3; ++i) work<<<1, 48>>>(from, static_cast<int*>(out));
+  scale_by_constant<<<1, 32>>>(to);
   either_space<<<1, 32>>>(from, to, 8);
   tensor_cores<<<1, 32>>>(static_cast<__half*>(in), to);
   spills<<<1, 1>>>(to);

@@ -161,11 +161,20 @@ CASE(a_graph_built_by_hand) {
   OK(cudaGraphAddDependencies(graph, &first, &second, nullptr, 1));
   OK(cudaGraphInstantiate(&executable, graph));
   OK(cudaGraphLaunch(executable, nullptr));
+  // After an update from another graph, the first graph's nodes still name the steps.
+  cudaGraph_t other = nullptr;
+  cudaGraphNode_t others[2] = {};
+  cudaGraphExecUpdateResultInfo info{};
+  OK(cudaGraphCreate(&other, 0));
+  digit = 3;
+  OK(cudaGraphAddKernelNode(&others[0], other, nullptr, 0, &launch));
+  OK(cudaGraphAddKernelNode(&others[1], other, others, 1, &launch));
+  OK(cudaGraphExecUpdate(executable, other, &info));
   digit = 7;
   OK(cudaGraphExecKernelNodeSetParams(executable, second, &launch));
   OK(cudaGraphLaunch(executable, nullptr));
   finish();
-  EXPECT(*number == 1217);
+  EXPECT(*number == 1237);
 }
 
 CASE(refused_launches) {
@@ -213,7 +222,10 @@ CASE(peer_access) {
 // This one has a bug, so the command fails even though the program is content.
 CASE(a_fault_is_late_and_sticky) {
   int* memory = nullptr;
+  Gate gate(nullptr);
   append<<<1, 1>>>(nullptr, 1);
+  OK(cudaPeekAtLastError());
+  gate.is_open = true;
   EXPECT(cudaDeviceSynchronize() == cudaErrorIllegalAddress);
   EXPECT(cudaGetLastError() == cudaErrorIllegalAddress &&
          cudaMalloc(&memory, 4) == cudaErrorIllegalAddress);

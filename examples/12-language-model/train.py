@@ -54,7 +54,8 @@ def check(args: argparse.Namespace, parser: argparse.ArgumentParser) -> None:
         parser.error(f"argument --out: {args.out} is in use; name a new folder, or pass --resume")
     if args.json and (args.json.is_dir() or not args.json.parent.is_dir()):
         parser.error(f"argument --json: {args.json} is not a file in a folder that exists")
-    if args.json and (args.json.suffix != ".json" or args.json == args.text):
+    is_the_text = args.json and args.text and args.json.resolve() == args.text.resolve()
+    if args.json and (args.json.suffix != ".json" or is_the_text):
         parser.error(f"argument --json: {args.json} must end in .json, and not be the text")
 
 
@@ -72,6 +73,12 @@ def sample(model: Any, tokenizer: Any, args: argparse.Namespace, when: str) -> N
         print(f"{when}: {tokenizer.decode(made[0].tolist())!r}")
 
 
+def stop_unless_finite(loss: float, name: str) -> None:
+    """Weights that have diverged must not replace the last good checkpoint."""
+    if not math.isfinite(loss):
+        raise SystemExit(f"train.py: {name} is {loss}; try a lower --lr")
+
+
 def train(
     trainer: Trainer, tokens: text.Tokens, done: int, settings: dict[str, Any], args: Any
 ) -> dict[str, Any]:
@@ -85,12 +92,12 @@ def train(
             start = time.perf_counter()
             loss = trainer.step(tokens.batch(step, args.batch_size)).item()
             seconds += time.perf_counter() - start
-            if not math.isfinite(loss):
-                raise SystemExit(f"train.py: the loss of step {step} is {loss}; try a lower --lr")
+            stop_unless_finite(loss, f"the loss of step {step}")
             speed = (step - done) * args.batch_size * args.length / seconds
             progress.update(task, advance=1, description=f"loss {loss:.3f}, {speed:,.0f} tokens/s")
             if step % args.every == 0 or step == args.steps:
                 losses[step] = text.held_out_loss(trainer.model, tokens)
+                stop_unless_finite(losses[step], f"the held-out loss after step {step}")
                 print(f"Step {step}: held-out loss {losses[step]:.4f}", flush=True)
                 if args.out:
                     checkpoint.save(args.out / "checkpoint.pt", trainer, step, settings)

@@ -18,6 +18,7 @@ struct Split {
 struct Data {
   std::string name;
   Split train, test;
+  std::filesystem::path folder;  // of its files, if it has any
 };
 
 // Reads MNIST's four IDX files, gzipped or not, from `folder` or from torchvision's places in it.

@@ -155,7 +155,7 @@ Data read_idx(const fs::path& folder) {
       place = folder / inner;
     }
   }
-  return {place.string(), read_split(place, "train"), read_split(place, "t10k")};
+  return {place.string(), read_split(place, "train"), read_split(place, "t10k"), place};
 }
 
 }  // namespace digits

@@ -144,12 +144,11 @@ std::string compare(const Run& eager, const Run& other) {
 }
 
 // Refuses an output that would replace a file with another purpose.
-void check_outputs(const Arguments& a) {
+void check_outputs(const Arguments& a, const Data& data) {
   namespace fs = std::filesystem;
   std::vector<std::pair<std::string, fs::path>> in_use;
-  std::error_code no_folder;  // load_data() reports that
-  for (const auto& file :
-       fs::directory_iterator(a.data.empty() ? kDebianData : a.data, no_folder)) {
+  std::error_code no_folder;  // the synthetic digits have none
+  for (const auto& file : fs::directory_iterator(data.folder, no_folder)) {
     const bool is_data = file.path().filename().string().find("-ubyte") != std::string::npos;
     if (is_data) in_use.emplace_back("--data", file.path());
   }
@@ -173,8 +172,8 @@ void check_outputs(const Arguments& a) {
 void run(const Arguments& a) {
   const at::Device device = choose_device(a);
   const Checkpoint start = starting_point(a);
-  check_outputs(a);
   const Data data = load_data(a.data);
+  check_outputs(a, data);
   std::cout << "Data: " << data.name << ", " << data.train.labels.size()
             << " images to train on and " << data.test.labels.size() << " to test on\n";
   if (!a.export_to.empty()) return export_data(a.export_to, data);

@@ -44,7 +44,7 @@ Split draw(std::int64_t count, std::mt19937& random) {
 
 Data synthetic_digits(std::int64_t train, std::int64_t test) {
   std::mt19937 random(0);
-  return {"synthetic digits", draw(train, random), draw(test, random)};
+  return {"synthetic digits", draw(train, random), draw(test, random), {}};
 }
 
 }  // namespace digits

@@ -80,6 +80,16 @@ def test_no_output_replaces_a_file_with_another_purpose(folder, stored, output, 
     assert (done.returncode, target.read_bytes()) == (1, before)
 
 
+def test_nor_the_data_where_torchvision_keeps_it(folder, tmp_path):
+    (tmp_path / "MNIST").mkdir()
+    target = next(folder.rename(tmp_path / "MNIST/raw").iterdir())
+    before = target.read_bytes()
+    command = [PROGRAM, "--device=cpu", "--data", tmp_path, "--save", target]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "which --data uses too" in done.stderr
+    assert (done.returncode, target.read_bytes()) == (1, before)
+
+
 def edited(**changes):
     return lambda path: torch.save(tuple((load(path) | changes).items()), path)
 

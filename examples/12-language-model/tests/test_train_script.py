@@ -66,8 +66,10 @@ def test_a_checkpoint_of_format_1_resumes(train):
 
 
 def test_a_text_saved_on_windows_gives_the_same_run(train):
+    lines = TEXT.replace(". ", ".\n")
+    Path("text.txt").write_text(lines, encoding="utf-8")
     expected = train("--steps=1").partition("tokens a second")[0].splitlines()[:-1]
-    Path("text.txt").write_text(TEXT, encoding="utf-8-sig", newline="\r\n")
+    Path("text.txt").write_text(lines, encoding="utf-8-sig", newline="\r\n")
     assert train("--steps=1").splitlines()[: len(expected)] == expected
 
 
@@ -86,6 +88,7 @@ def test_a_text_saved_on_windows_gives_the_same_run(train):
         (["--out=run", "--resume", "--lora", "--steps=1"], "--steps: the checkpoint has done 2"),
         (["--out=.", "--resume"], "--resume: cannot read checkpoint.pt"),
         (["--json=run/checkpoint.pt"], "--json: run/checkpoint.pt must end in .json"),
+        (["--text=a.json", "--json=run/../a.json"], "and not be the text"),
     ],
 )
 def test_bad_arguments_change_nothing(train, capsys, arguments, words):
@@ -97,6 +100,12 @@ def test_bad_arguments_change_nothing(train, capsys, arguments, words):
         train(*arguments)
     assert words in capsys.readouterr().err
     assert {p: p.is_file() and p.read_bytes() for p in Path().rglob("*")} == before
+
+
+def test_weights_that_have_diverged_are_not_saved(train):
+    with pytest.raises(SystemExit, match="the held-out loss after step 1 is nan"):
+        train("--steps=1", "--lr=1e38", "--out=run")
+    assert not list(Path("run").iterdir())
 
 
 def test_the_chapters_other_scripts(script):

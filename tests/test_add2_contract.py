@@ -46,7 +46,7 @@ def pair(device, *shape, **options):
 
 
 class TestValues:
-    @settings(max_examples=100, derandomize=True, database=None, deadline=None)
+    @settings(max_examples=100)
     @given(
         shape=st.lists(st.integers(0, 9), max_size=4),
         dtype=st.sampled_from(FLOATS),

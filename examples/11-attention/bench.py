@@ -19,10 +19,11 @@ def row(version: str, args: argparse.Namespace) -> report.Row:
     inputs = list(torch.randn(3, *shape, device=args.device).to(dtype))
     ours = functools.partial(attention, is_causal=True, version=version)
     call = against_float64.with_backward(ours, inputs)
+    # Tensor cores round the attention weights and their gradients to 16 bits too.
+    steps = 4 if dtype == torch.bfloat16 else 1
     measured = report.measure(
         f"{version}, length {shape[2]:,}",
-        # Four steps, since tensor cores round the weights and their gradients to 16 bits too.
-        lambda: against_float64.check(ours, fused, [x[:1, :2, :200] for x in inputs], steps=4),
+        lambda: against_float64.check(ours, fused, [x[:1, :2, :200] for x in inputs], steps=steps),
         call,
         {"torch fused": against_float64.with_backward(fused, inputs)},
         [],

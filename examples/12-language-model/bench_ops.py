@@ -99,7 +99,8 @@ def measure(
             dtype,
             args.device,
         )
-        steps = 4 if name == "attention" else 1  # tensor cores round its weights to 16 bits too
+        # Tensor cores round the attention weights and their gradients to 16 bits too.
+        steps = 4 if name == "attention" and report.on_gpu(args) else 1
         needs = [x.requires_grad for x in small]
         against_float64.check(ours, eager, small, needs=needs, steps=steps)
 
@@ -126,7 +127,8 @@ def rows(args: argparse.Namespace) -> Iterator[report.Row]:
         return
     torch.set_num_threads(1)
     for name in names:
-        usual = torch.bfloat16 if name == "linear" else torch.float32  # or it may be torch's own
+        # In float32, ops.linear may just call torch's.
+        usual = torch.bfloat16 if name == "linear" else torch.float32
         if args.quick:
             yield measure(name, SMOLLM2._replace(batch=1, vocabulary=8192), usual, args)
             continue

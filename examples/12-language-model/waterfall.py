@@ -34,17 +34,15 @@ def rows(args: argparse.Namespace) -> Iterator[report.Row]:
         kernel_ladder.patch(model, only=operators)
         steps[stage] = functools.partial(Trainer(model, "AdamW" in stage).step, tokens)
 
-    losses: dict[str, torch.Tensor] = {}  # of each stage's first step
-    calls = {
-        stage: functools.partial(lambda name: losses.setdefault(name, steps[name]()).item(), stage)
-        for stage in steps
-    }
-    seconds = timing.race(dict(calls), rounds=3)
+    # The second loss depends on the first step's gradients and update.
+    losses = {stage: [step() for _ in range(2)] for stage, step in steps.items()}
+    same_losses = functools.partial(torch.testing.assert_close, rtol=1e-4, atol=0)
+    seconds = timing.race(dict(steps), rounds=3)
     for stage, step in steps.items():
         yield measure(
             stage,
             torch.get_num_threads(),
-            functools.partial(torch.testing.assert_close, losses[stage], losses["eager"]),
+            functools.partial(same_losses, losses[stage], losses["eager"]),
             {"ours": seconds[stage], "eager": seconds["eager"]}.copy,
         ) | {"step_megabytes": rise_in_megabytes(step, args.device)}
 

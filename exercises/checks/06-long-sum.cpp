@@ -1,7 +1,13 @@
 // Short sums, and one that is longer than a float can count.
-#include <06-long-sum.h>
+#include <cmath>
+#include <cstdint>
 
 #include "expect.h"
+
+// NOLINTNEXTLINE(clang-diagnostic-keyword-macro): it holds the answer to the task's rule
+#define double this_exercise_allows_no_double
+#include <06-long-sum.h>
+#undef double
 
 int main() {
   return check([] {

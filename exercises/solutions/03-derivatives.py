@@ -1,4 +1,4 @@
-"""Give a * sin(b) both derivatives, as _rules.py gives them to a sum."""
+"""Give a * sin(b) both derivatives, as rung 03 gives them to a sum."""
 
 from torch import Tensor
 

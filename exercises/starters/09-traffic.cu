@@ -1,5 +1,6 @@
-// Halve this kernel's reads of global memory. Each element is read once for every window that has
-// it. out[i] is the sum of in[i] to in[i + 4]. `in` has size + 4 elements.
+// Halve this kernel's reads of global memory.
+// out[i] is the sum of in[i] to in[i + 4], so each element is read five times. `in` has size + 4
+// elements.
 __global__ void window_sums(const float* in, float* out, int size) {
   const int i = blockIdx.x * 256 + threadIdx.x;
   if (i >= size) return;

@@ -43,9 +43,7 @@ TENSOR = st.fixed_dictionaries(
 
 
 @pytest.mark.parametrize("kind", OPTIONS)
-@settings(
-    max_examples=60, derandomize=True, database=None, deadline=None, report_multiple_bugs=False
-)
+@settings(max_examples=60, report_multiple_bugs=False)
 @given(data=st.data(), tensors=st.lists(TENSOR, min_size=1, max_size=4))
 def test_any_options_dtypes_sizes_and_layouts(twins, device, kind, data, tensors):
     torch.manual_seed(0)

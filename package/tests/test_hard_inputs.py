@@ -62,7 +62,7 @@ def test_a_gradient_that_is_another_parameter_is_read_in_order(device):
     equal(second.unique(), [3])
 
 
-@settings(max_examples=200, derandomize=True, database=None, deadline=None)
+@settings(max_examples=200)
 @given(st.lists(st.tuples(st.integers(0, 90), st.integers(0, 90), st.integers(1, 10)), min_size=1))
 def test_any_overlap_of_parameters_and_gradients_is_a_loop_in_order(spans):
     base = torch.arange(100.0, dtype=torch.float64)

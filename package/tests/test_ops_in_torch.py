@@ -2,7 +2,6 @@
 
 import functools
 import math
-import sys
 
 import pytest
 import torch
@@ -107,7 +106,8 @@ def test_autocast_gives_the_dtypes_and_values_of_torchs_code(op, device):
 AS_TWO_TENSORS = {
     "rms_norm": lambda m: lambda a, b: m.rms_norm(a, b.reshape(-1, 4)[0], 1e-5),
     "swiglu": lambda m: m.swiglu,
-    "attention": lambda m: lambda a, b: m.attention(*(x.reshape(1, 1, -1, 4) for x in (a, b, b))),
+    # repeat() copies. torch 2.11 cannot compile a view of these inputs when they have a tangent.
+    "attention": lambda m: lambda a, b: m.attention(*(x.repeat(1, 1, 1, 1) for x in (a, b, b))),
 }
 
 
@@ -188,7 +188,7 @@ def test_the_bits_do_not_depend_on_the_threads(op, dtype):
     assert_same(*results, steps=0)
 
 
-def test_the_stream_the_device_and_a_graph(gpu, second_gpu, op):
+def test_the_stream_and_a_graph(gpu, op):
     inputs, f = arguments(op, gpu.device), function(op)
 
     def expected():
@@ -204,8 +204,12 @@ def test_the_stream_the_device_and_a_graph(gpu, second_gpu, op):
     inputs[0].detach().normal_()
     replay()
     assert_same(results, expected())
+
+
+def test_a_gpu_that_is_not_the_current_one(second_gpu, op):
+    inputs, f = arguments(op), function(op)
     moved = [x.detach().to(second_gpu).requires_grad_(x.requires_grad) for x in inputs]
-    assert_same(with_gradients(f, moved), expected())
+    assert_same(with_gradients(f, moved), with_gradients(f, inputs))
 
 
 def test_without_gpu_kernels_torch_does_the_work(gpu, op, monkeypatch):
@@ -216,13 +220,14 @@ def test_without_gpu_kernels_torch_does_the_work(gpu, op, monkeypatch):
     )
 
 
-def test_a_target_out_of_range_is_an_assertion_on_a_gpu(emulator):
+def test_a_target_out_of_range_is_an_assertion_on_a_gpu(gpu, python, tmp_path):
     script = """if True:
         import torch, kernel_ladder
         x, target = torch.ones(1, 4, device="cuda"), torch.tensor([1], device="cuda")
         print(kernel_ladder.ops.linear_cross_entropy(x, x, target).item())"""
-    with pytest.raises(AssertionError, match="Assertion `target_is_one_of_the_classes` failed"):
-        emulator("--", sys.executable, "-c", script)
+    (findings := tmp_path / "findings").touch()  # so that an emulated run as a whole still passes
+    output = python("-c", script, fails=True, LADDER_EMULATE_FINDINGS=str(findings))
+    assert "Assertion `target_is_one_of_the_classes` failed" in output
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,6 @@ FLOORS = {
     "attention": {"least_size": 1, "steps": 3},
     "linear_cross_entropy": {"least_size": 1 / 16, "steps": 2},
 }
-seeded = settings(max_examples=20, derandomize=True, database=None, deadline=None)
 
 
 @pytest.fixture(scope="module", params=FLOATS, ids=str)
@@ -59,7 +58,7 @@ seeds = st.none() | st.integers(0, 79)
 leading = st.lists(st.integers(0, 5), max_size=3).map(tuple)
 
 
-@seeded
+@settings(max_examples=20)
 @given(rows=leading, width=WIDTHS, places=st.tuples(PLACES, PLACES), seed=seeds)
 @example(rows=(5000,), width=8, places=("contiguous",) * 2, seed=None)  # a long sum for the weight
 def test_rms_norm_on_any_input(device, dtype, rows, width, places, seed):
@@ -71,14 +70,14 @@ def test_rms_norm_on_any_input(device, dtype, rows, width, places, seed):
     check("rms_norm", [x, weight], seed, eps=1e-2 if width < 3 else 1e-6)
 
 
-@seeded
+@settings(max_examples=20)
 @given(rows=leading, width=WIDTHS, places=st.tuples(PLACES, PLACES), seed=seeds)
 def test_swiglu_on_any_input(device, dtype, rows, width, places, seed):
     torch.manual_seed(seed or 0)
     check("swiglu", [placed((*rows, width), dtype, device, p, 3) for p in places], seed)
 
 
-@seeded
+@settings(max_examples=20)
 @given(
     sizes=st.tuples(*[st.integers(1, 3)] * 3, st.integers(0, 9)),
     half=st.sampled_from([1, 3, 8, 16, 20, 32, 64]),
@@ -94,7 +93,7 @@ def test_rope_on_any_input(device, dtype, sizes, half, places, shares_angles, se
     check("rope", [placed(s, dtype, device, p) for s, p in zip(shapes, places, strict=True)], seed)
 
 
-@seeded
+@settings(max_examples=20)
 @given(
     rows=st.sampled_from([(), (0,), (8,), (3, 5), (17,), (2, 35)]),
     sizes=st.tuples(*[st.sampled_from([0, 1, 5, 16, 33, 64, 130])] * 2),
@@ -113,7 +112,7 @@ def test_linear_on_any_input(dtype, rows, sizes, places, has_bias, seed):
         against_float64.check(torch.ops.kernel_ladder._linear, reference.linear, inputs)
 
 
-@seeded
+@settings(max_examples=20)
 @given(
     rows=st.sampled_from([(), (0,), (1,), (3, 5), (40,)]),
     classes=st.sampled_from([1, 2, 15, 64, 1003, 2304]),
@@ -149,7 +148,7 @@ def test_linear_cross_entropy_on_any_input(
 LENGTHS = st.sampled_from([1, 2, 15, 16, 33, 63, 64, 65, 97, 130])
 
 
-@seeded
+@settings(max_examples=20)
 @given(
     heads=st.sampled_from([(1, 1, 1), (2, 2, 1), (1, 3, 3), (1, 4, 2)]),
     lengths=LENGTHS.map(lambda n: (n, n)) | st.tuples(LENGTHS, LENGTHS),

@@ -197,13 +197,20 @@ def test_the_logits_have_a_switch_that_the_error_names():
     [
         ({"hidden_act": "gelu"}, "not SiLU"),
         ({"attn_implementation": "eager"}, "attn_implementation"),
-        ({"attention_dropout": 1e-9}, ""),
     ],
 )
 def test_what_no_kernel_covers_is_left_to_the_model(settings, reason):
     ours, theirs = twins(**settings)
     assert reason in str(patch(ours))
     assert_same(ours, theirs)
+
+
+def test_attention_with_dropout_is_left_to_torch():
+    found = []
+    for model in twins(attention_dropout=0.5):
+        torch.manual_seed(0)
+        found.append(results(model, batch()))
+    torch.testing.assert_close(*found, rtol=2e-5, atol=2e-5)
 
 
 def test_a_hook_that_comes_later_is_still_called():

@@ -43,7 +43,7 @@ def test_sixteen_bits_follow_float32_master_weights(device, name, options, dtype
     assert_close(ours.full_precision(p).to(dtype), p, steps=0)
 
 
-@settings(max_examples=40, derandomize=True, database=None, deadline=None)
+@settings(max_examples=40)
 @given(
     kind=st.sampled_from(["SGD", "Adagrad", "Adam"]),
     dtype=st.sampled_from(FLOATS),

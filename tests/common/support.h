@@ -106,8 +106,7 @@ class Array {
  public:
   Array(const Target& target, Dtype dtype, std::int64_t size, int offset = 0)
       : dtype_(dtype),
-        width_(is_float(dtype) ? with_type(dtype, [](auto x) { return std::int64_t{sizeof x}; })
-                               : 1),
+        width_(size_of(dtype)),
         begin_(kGuard + offset * width_),
         end_(begin_ + size * width_),
         memory_(target.allocate(end_ + kGuard)) {

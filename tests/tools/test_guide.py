@@ -18,7 +18,7 @@ from ladder_cli.environment import existing
 ROOT = Path(__file__).resolve().parents[2]
 BLOCK = re.compile(r"^(?:<!-- (.*?) -->\n)?```(sh|python)\n((?s:.*?))^```", re.MULTILINE)
 GENERATED = re.compile(r"\[\[\[cog.*?\[\[\[end\]\]\]", re.DOTALL)
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = docs.pages()
 
 
 def blocks():

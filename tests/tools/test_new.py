@@ -15,7 +15,8 @@ def test_nothing_points_back(root, example):
     files = new.render(example, "my_ops", None)
     assert {"LICENSE", "README.md", "CMakeLists.txt", "common/CMakeLists.txt"} <= files.keys()
     old = r"add2[_-](jit|setuptools|cmake|tf)|kernel[_-]ladder"
-    old += r"|train[_-]digits|vgpu|(from |torch\.ops\.)mul_sum|examples/|\./ladder\b|\.\./\.\."
+    old += r"|train[_-]digits|vgpu|(from |torch\.ops\.)mul_sum|mul_sum\.mul_sum"
+    old += r"|examples/|\./ladder\b|\.\./\.\."
     for path, text in files.items():
         assert not re.search(rf"{old}|{example.name}|{re.escape(str(root))}", path + text), path
 

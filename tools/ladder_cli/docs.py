@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from pathlib import Path
 
 from .environment import Environment, prepare
 from .shell import ROOT, Stop, run
@@ -10,14 +11,17 @@ SITE = ROOT / "build/docs"
 NO_DOXYGEN = "Doxygen is missing; install it (Debian: apt install doxygen)."
 
 
+def pages() -> list[Path]:
+    return [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
 def cog(environment: Environment, *, refresh: bool) -> bool:
     """Bring the pages' code and figures up to date, or only check that they are."""
-    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     command = ["-m", "cogapp", "-n", "utf-8", "--verbosity=1", "-p", "from blocks import *"]
     command += ["-r"] if refresh else ["--check", "--check-fail-msg=run ./ladder docs"]
     path = os.pathsep.join([str(ROOT / "docs/_cog"), str(ROOT / "tools")])
     variables = environment.variables(LADDER_DRAW="1" * refresh) | {"PYTHONPATH": path}
-    return run("The pages' code", [environment.python, *command, *pages], variables, echo=True).ok
+    return run("The pages' code", [environment.python, *command, *pages()], variables, echo=True).ok
 
 
 def make(environment: Environment, *, refresh: bool = False) -> bool:

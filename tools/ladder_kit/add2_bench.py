@@ -13,7 +13,7 @@ from .limit import Traffic
 
 Binary = Callable[[Tensor, Tensor], Tensor]
 
-BYTES_EACH = 40  # of a row's elements, at its peak
+BYTES_EACH = 40  # a benchmark row's peak memory, for each element
 
 
 def main(rung: str, add2: Binary, peer: Binary = torch.add, peer_name: str = "torch.add") -> None:

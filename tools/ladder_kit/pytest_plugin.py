@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Any
 
+import hypothesis
 import pytest
 import torch
 
@@ -27,6 +28,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "slow: too slow for every change; runs with --full")
     config.addinivalue_line("markers", "gpu: set on every test that uses a GPU")
+    # Property tests draw the same examples in every run, and have no time limit.
+    hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+    hypothesis.settings.load_profile("seeded")
     if path := config.getoption("--outcomes"):
         config.pluginmanager.register(Recorder(path))
     if os.environ.get("LADDER_BACKEND") == "gpu-sim" and "LADDER_SIM_MARKER" not in os.environ:

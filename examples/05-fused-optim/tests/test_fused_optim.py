@@ -89,14 +89,18 @@ def test_autograd_notices_a_step_before_backward():
 
 
 @pytest.mark.parametrize("version", [2, 4, 5])
-def test_the_step_runs_on_its_tensors_gpu_in_the_current_stream(gpu, second_gpu, version):
+def test_the_step_runs_in_the_current_stream(gpu, version):
     with gpu.busy_side_stream():
         params = with_gradients(torch.ones(300, device=gpu.device))
         fused_optim.Optimizer(params, version=version, lr=0.5).step()
-    params += with_gradients(torch.ones(300, device=second_gpu))
-    fused_optim.Optimizer(params[1:], version=version, lr=0.5).step()
-    for param in params:
-        assert_close(param, torch.full((300,), 0.5))
+    assert_close(params[0], torch.full((300,), 0.5))
+
+
+@pytest.mark.parametrize("version", [2, 4, 5])
+def test_a_gpu_that_is_not_the_current_one(second_gpu, version):
+    params = with_gradients(torch.ones(300, device=second_gpu))
+    fused_optim.Optimizer(params, version=version, lr=0.5).step()
+    assert_close(params[0], torch.full((300,), 0.5))
 
 
 def test_only_the_last_version_can_be_captured(gpu):

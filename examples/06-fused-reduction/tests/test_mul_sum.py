@@ -32,10 +32,6 @@ INPUTS = {
 }
 
 
-def seeded(examples):
-    return settings(max_examples=examples, derandomize=True, database=None, deadline=None)
-
-
 def factors(shape, dtype, layouts, device):
     """Small whole numbers, whose sums are exact in any order: one lost product shows."""
     torch.manual_seed(0)
@@ -47,14 +43,14 @@ def exact(a, b, dim=None):
 
 
 @pytest.mark.parametrize("name", VERSIONS)
-@seeded(40)
+@settings(max_examples=40)
 @given(**INPUTS)
 def test_every_version_on_any_shape(device, name, shape, dtype, layouts):
     a, b = factors(shape, dtype, layouts, device if name in _versions.GPU else "cpu")
     assert_close(VERSIONS[name](a, b), exact(a, b), steps=0)
 
 
-@seeded(300)
+@settings(max_examples=300)
 @given(**INPUTS, data=st.data())
 def test_any_dimensions(device, shape, dtype, layouts, data):
     a, b = factors(shape, dtype, layouts, device)
@@ -73,8 +69,8 @@ def test_a_few_long_sums(device, shape):
 
 
 def test_a_few_long_sums_keep_a_gpu_busy_and_are_coalesced(emulator, tmp_path):
-    code = "import torch, mul_sum\nx = torch.ones(2**19, device='cuda')\n"
-    code += "for y in x.view(2, -1), x.view(1, -1, 8): mul_sum.mul_sum(y, y, 1)"
+    code = "import torch\nfrom mul_sum import mul_sum\nx = torch.ones(2**19, device='cuda')\n"
+    code += "for y in x.view(2, -1), x.view(1, -1, 8): mul_sum(y, y, 1)"
     emulator("--json", tmp_path / "counts.json", "--", sys.executable, "-c", code)
     kernels = json.loads((tmp_path / "counts.json").read_text())["kernels"]
     (parts,) = (kernel for kernel in kernels if "::parts_kernel" in kernel["name"])
@@ -83,7 +79,7 @@ def test_a_few_long_sums_keep_a_gpu_busy_and_are_coalesced(emulator, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["mul_sum", *VERSIONS])
-@seeded(20)
+@settings(max_examples=20)
 @given(shapes=st.lists(SHAPES.map(tuple), min_size=2, max_size=2, unique=True))
 def test_mismatched_inputs_are_named(name, shapes):
     call, a = VERSIONS.get(name, mul_sum), torch.ones(shapes[0])

@@ -17,7 +17,6 @@ SIDES = st.integers(0, 9) | st.sampled_from(
     [15, 16, 17, 31, 32, 33, 64, 65, 97, 127, 128, 129, 136]
 )
 PLACES = st.sampled_from([*LAYOUTS, "expanded", "rows apart"])
-seeded = settings(max_examples=25, derandomize=True, database=None, deadline=None)
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +46,7 @@ def product(a, b):
     return (a.double() @ b.double()).to(a.dtype)
 
 
-@seeded
+@settings(max_examples=25)
 @given(m=SIDES, n=SIDES, k=SIDES, places=st.tuples(PLACES, PLACES))
 @example(m=129, n=257, k=161, places=("rows apart", "rows apart"))
 @example(m=257, n=136, k=40, places=("contiguous", "contiguous"))
@@ -58,7 +57,7 @@ def test_matmul_on_any_shape_and_layout(device, version, m, n, k, places):
 
 
 @pytest.mark.parametrize("name", TRANSPOSES)
-@seeded
+@settings(max_examples=25)
 @given(shape=st.tuples(SIDES, SIDES), dtype=st.sampled_from(FLOATS), place=PLACES)
 def test_transpose_on_any_shape_and_layout(device, name, shape, dtype, place):
     x = placed(shape, dtype, place, device)
@@ -119,7 +118,7 @@ def test_each_of_torchs_modes_is_right_or_refused_as_listed(device, mode):
     )
 
 
-def test_the_device_the_stream_and_a_graph(gpu, second_gpu, version):
+def test_the_stream_and_a_graph(gpu, version):
     name, dtype = version
     a = torch.ones(8, 8, device=gpu.device, dtype=dtype)
     with gpu.busy_side_stream():
@@ -129,7 +128,12 @@ def test_the_device_the_stream_and_a_graph(gpu, second_gpu, version):
     a.fill_(3)
     replay()
     assert out.unique().tolist() == [72]
-    assert gpu_matmul.matmul(a.to(second_gpu), a.to(second_gpu), name).unique().tolist() == [72]
+
+
+def test_a_gpu_that_is_not_the_current_one(second_gpu, version):
+    name, dtype = version
+    a = torch.full((8, 8), 3, device=second_gpu, dtype=dtype)
+    assert gpu_matmul.matmul(a, a, name).unique().tolist() == [72]
 
 
 @pytest.mark.parametrize(

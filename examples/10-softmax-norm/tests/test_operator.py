@@ -44,7 +44,7 @@ def test_values_and_gradients(device, shape, dtype):
     against_float64.check(operator, reference, arguments(device, shape, dtype))
 
 
-@settings(derandomize=True, deadline=None, max_examples=25, database=None)
+@settings(max_examples=25)
 @given(st.sampled_from(TESTED), st.sampled_from([*LAYOUTS, "expanded"]), st.randoms())
 def test_any_layout_and_any_frozen_inputs(device, shape, layout, random):
     inputs = arguments(device, shape, layout=layout)

@@ -13,7 +13,7 @@ from ladder_kit.layouts import LAYOUTS, laid_out
 from softmax_norm.softmax import VERSIONS, softmax
 
 
-@settings(derandomize=True, deadline=None, max_examples=20, database=None)
+@settings(max_examples=20)
 @given(
     st.lists(st.integers(0, 5), max_size=2),
     st.integers(0, 70) | st.sampled_from([513, 2100]),

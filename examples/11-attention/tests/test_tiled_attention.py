@@ -19,7 +19,7 @@ def fused(q, k, v, is_causal, _):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-@settings(derandomize=True, deadline=None, max_examples=20, database=None)
+@settings(max_examples=20)
 @given(LENGTHS, LENGTHS, st.sampled_from([1, 5, 33, 128]), st.booleans(), st.sampled_from(LAYOUTS))
 def test_any_lengths_width_and_layout(device, version, queries, keys, width, is_causal, layout):
     torch.manual_seed(queries + keys)

@@ -49,7 +49,7 @@ def test_factories_and_operators(make):
     same(make("vgpu"), make("cpu"))  # the same seed, but separate generators
 
 
-@settings(max_examples=100, derandomize=True, database=None, deadline=None)
+@settings(max_examples=100)
 @given(
     shape=st.lists(st.integers(0, 4), max_size=3),
     dtypes=st.tuples(DTYPES, DTYPES),

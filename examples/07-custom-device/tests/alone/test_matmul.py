@@ -15,7 +15,7 @@ from ladder_kit.layouts import LAYOUTS, laid_out
 from ladder_kit.pytest_plugin import HARDWARE
 
 # Around a tile, the skinny path's limit, and each block.
-SIDE = st.integers(0, 18) | st.sampled_from([31, 32, 33, 64, 143, 145, 256, 257])
+SIDE = st.integers(0, 18) | st.sampled_from([31, 32, 33, 64, 127, 129, 256, 257])
 LAYOUT = st.sampled_from([*LAYOUTS, "expanded"])
 
 
@@ -28,11 +28,7 @@ def kernel(request):
     return request.param
 
 
-def seeded(examples):
-    return settings(max_examples=examples, derandomize=True, database=None, deadline=None)
-
-
-@seeded(150)
+@settings(max_examples=150)
 @given(
     sides=st.tuples(SIDE, SIDE, SIDE),
     dtype=st.sampled_from([torch.float32, torch.float64]),
@@ -41,6 +37,7 @@ def seeded(examples):
 )
 @example((19, 1030, 260), torch.float32, ("contiguous", "contiguous"), 1)
 @example((7, 1030, 260), torch.float32, ("transposed", "contiguous"), 3)
+@example((1060, 33, 650), torch.float32, ("contiguous", "contiguous"), 1)  # past a panel
 def test_any_shape_and_layout(kernel, sides, dtype, layouts, threads):
     torch.manual_seed(0)
     torch.set_num_threads(threads)
@@ -52,7 +49,7 @@ def test_any_shape_and_layout(kernel, sides, dtype, layouts, threads):
     assert_close(vgpu.matmul(a, b, kernel=kernel).cpu(), a.cpu() @ b.cpu(), steps=0)
 
 
-@seeded(40)
+@settings(max_examples=40)
 @given(shapes=st.lists(st.lists(st.integers(0, 3), max_size=3), min_size=2, max_size=2))
 def test_shapes_that_do_not_fit_are_both_named(kernel, shapes):
     a, b = (torch.ones(shape, device="vgpu") for shape in shapes)
@@ -91,7 +88,7 @@ def test_derivatives(kernel):
 def test_mm_and_addmm_run_tuned_and_other_dtypes_the_cpus():
     bias, a, b = torch.randn(7), torch.randn(20, 300), torch.randn(300, 7)
     on_device = [t.to("vgpu") for t in (bias, a, b)]
-    assert torch.mm(*on_device[1:]).equal(vgpu.matmul(*on_device[1:], "tuned"))
+    assert torch.mm(*on_device[1:]).cpu().equal(vgpu.matmul(a, b, "tuned"))
     assert torch.mm(torch._neg_view(on_device[1]), on_device[2]).equal(-torch.mm(*on_device[1:]))
     for scales in ({}, {"beta": 0, "alpha": 2}, {"beta": 0.5}):
         assert_close(

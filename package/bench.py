@@ -26,7 +26,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "Lion": {"lr": 1e-4, "weight_decay": 0.01},
 }
 MOST_TENSORS_TO_COMPILE = 16
-BYTES_EACH = 112  # of a row's elements, at its peak: four optimizers, and the limit's copy
+BYTES_EACH = 112  # peak memory for each element: four optimizers, and the limit's copy
 
 
 def resnet50() -> Shapes:
@@ -228,7 +228,7 @@ def run(case: Case, args: argparse.Namespace) -> report.Row:
     name = f"{case.optimizer}, {case.label}"
     row = report.measure(name, check, ours.step, peers, traffic_of(ours, case), args)
     if case.lean and args.device.type == "cpu":
-        row["more_targets"] = {"torchao": 2}
+        row["more_targets"] = {"torchao": 2}  # times faster than that peer
     return row | {"target": case.target, "limit_target": case.limit_target, "skipped": skipped}
 
 

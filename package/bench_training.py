@@ -13,7 +13,7 @@ from torch import Tensor, nn
 import kernel_ladder
 from ladder_kit import report
 from ladder_kit.compare import assert_close
-from ladder_kit.memory import peak_megabytes
+from ladder_kit.memory import rise_in_megabytes
 
 ALPHABET = 100
 GROWTH: dict[str, Shapes] = {
@@ -77,9 +77,10 @@ def whole_step(name: str, model: nn.Module, batch: int, args: argparse.Namespace
 def growth(case: Case, args: argparse.Namespace) -> report.Row:
     row = run(case, argparse.Namespace(**vars(args) | {"quick": True}))
     optimizer = started(kernel_ladder.optim.AdamW, case, args.device)
-    before = peak_megabytes(reset=True)
-    optimizer.step()
-    return row | {"series": "growth", "step_megabytes": peak_megabytes() - before}
+    return row | {
+        "series": "growth",
+        "step_megabytes": rise_in_megabytes(optimizer.step, args.device),
+    }
 
 
 def rows(args: argparse.Namespace) -> Iterator[report.Row]:

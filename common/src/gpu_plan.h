@@ -27,13 +27,12 @@ struct Share {
   std::int64_t begin, end;
 };
 
-// [table]
 // The tensors of one launch: any `Item` with a `size`. It travels as a kernel argument, which needs
 // no device memory and is recorded whole by a graph.
-template <class Item, std::int64_t kElements, int kCapacity = kTableBytes / (sizeof(Item) + 4)>
+template <class Item, std::int64_t kElements>
 struct Table {
   static constexpr std::int64_t kBlockElements = kElements;
-  static constexpr int kItems = kCapacity;
+  static constexpr int kItems = kTableBytes / (sizeof(Item) + sizeof(int));
   Item items[kItems];
   int first_block[kItems + 1];  // item i has the blocks from first_block[i] to first_block[i + 1]
   int count;
@@ -51,7 +50,6 @@ struct Table {
     return {low, begin, size - begin < kBlockElements ? size : begin + kBlockElements};
   }
 };
-// [/table]
 
 // Puts every item, empty ones too, in exactly one table.
 // Throws std::invalid_argument for a tensor that no grid can cover.

@@ -21,7 +21,6 @@ _LANGUAGES = {".py": "python", ".txt": "cmake", ".sh": "sh", ".cu": "cuda", ".pa
 _NAMES = {
     "AMD EPYC (family 25, model 1)": "AMD EPYC (Zen 3)",
     "AMD EPYC (family 26, model 2)": "AMD EPYC (Zen 5)",
-    "Intel(R) Xeon(R) Processor @ 2.00GHz (family 6, model 85)": "Intel Xeon (Skylake)",
 }
 
 

@@ -13,9 +13,9 @@ from ladder_kit.compare import assert_close
 from ladder_kit.limit import Traffic
 from mul_sum import _versions, mul_sum
 
-# Times each peer, on the CPU.
+# For 2^20 and 2^24 elements on the CPU: how many times faster than each peer we are to be.
 TARGETS = {20: {"Inductor": 1.5, "torch.dot": 1.1}, 24: {"Inductor": 1.15}}
-BYTES_EACH = 28  # of a row's elements, at its peak
+BYTES_EACH = 28  # a benchmark row's peak memory, for each element
 
 
 def measure(

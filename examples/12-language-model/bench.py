@@ -16,7 +16,6 @@ from ladder_kit.memory import rise_in_megabytes
 class Case(NamedTuple):
     dtype: str
     lora: bool
-    threads: int = 2
     compiles: bool = False
 
 
@@ -37,7 +36,7 @@ def compiled(model: Any) -> Any:
 
 
 def row(case: Case, args: argparse.Namespace) -> report.Row:
-    torch.set_num_threads(args.threads or case.threads)
+    torch.set_num_threads(args.threads or 2)
     fresh = functools.partial(load, args.model, case.dtype, case.lora, args.device)
     trainers = {"ours": Trainer(fresh(), True), "eager": Trainer(fresh(), False)}
     kernel_ladder.patch(trainers["ours"].model)

@@ -42,14 +42,10 @@ class Arrays {
     const Tensor x = side_by_side(name, t, {size(0), size(1)});
     return {x.data, x.dl.strides[0]};
   }
-  ladder::Heads heads(const char* name, PyObject* t, Shape shape, bool is_optional = false) const {
+  ladder::Heads heads(const char* name, PyObject* t, Shape shape, bool is_optional = false,
+                      Type type = Type::kSame) const {
     if (is_optional && t == Py_None) return {};
-    const Tensor x = side_by_side(name, t, shape);
-    return {x.data, x.dl.strides[0], x.dl.strides[1], x.dl.strides[2]};
-  }
-  ladder::Heads mask(const char* name, PyObject* t, Shape shape) const {
-    if (t == Py_None) return {};
-    const Tensor x = side_by_side(name, t, shape, Type::kBool);
+    const Tensor x = side_by_side(name, t, shape, type);
     return {x.data, x.dl.strides[0], x.dl.strides[1], x.dl.strides[2]};
   }
   ladder::Operand operand(const char* name, PyObject* t, Shape shape,

@@ -187,8 +187,9 @@ Owned convert_state(PyObject* args) {
   long long size = 0;
   check(PyArg_ParseTuple(args, "pO&O&O&Lp", &is_packing, to_pointer, &values, to_pointer, &s.codes,
                          to_pointer, &s.scales, &size, &is_squares) != 0);
-  return convert(is_packing != 0, values,
-                 ladder::PackedState{s.codes, s.scales, size, is_squares != 0});
+  s.size = size;
+  s.is_squares = is_squares != 0;
+  return convert(is_packing != 0, values, s);
 }
 
 Owned convert_weights(PyObject* args) {

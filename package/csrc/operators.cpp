@@ -60,7 +60,7 @@ Owned rms_norm_backward(PyObject* args) {
   const std::int64_t rows = in.size(0), width = in.size(1);
   const bool is_frozen = grad_weight == Py_None;
   const std::int64_t groups = is_frozen ? rows : size_of("partial_sums", partial_sums, 2, 0);
-  Arrays::expect(groups <= rows, "partial_sums");
+  Arrays::expect(groups <= rows && (groups > 0 || rows == 0), "partial_sums");
   void* sums =
       is_frozen ? nullptr : in.dense("partial_sums", partial_sums, {groups, width}, Type::kMath);
   void* total = in.dense("grad_weight", grad_weight, {width}, Type::kSame, kOptional);
@@ -151,21 +151,22 @@ Owned attention(PyObject* args) {
   const std::int64_t kv_heads = size_of("k", k, 4, 1), keys = size_of("k", k, 4, 2);
   const Arrays::Shape like_q{batch, heads, queries, width}, like_k{batch, kv_heads, keys, width};
   const Arrays::Shape per_query{batch, heads, queries};
-  const ladder::Attention forward{in.heads("q", q, like_q),
-                                  in.heads("k", k, like_k),
-                                  in.heads("v", v, like_k),
-                                  in.heads("out", out, like_q),
-                                  in.dense("log_sum_exp", log_sum_exp, per_query, Type::kMath),
-                                  in.dtype(),
-                                  is_causal != 0,
-                                  scale,
-                                  batch,
-                                  heads,
-                                  kv_heads,
-                                  queries,
-                                  keys,
-                                  width,
-                                  in.mask("mask", mask, {batch, heads, queries, keys})};
+  const ladder::Attention forward{
+      in.heads("q", q, like_q),
+      in.heads("k", k, like_k),
+      in.heads("v", v, like_k),
+      in.heads("out", out, like_q),
+      in.dense("log_sum_exp", log_sum_exp, per_query, Type::kMath),
+      in.dtype(),
+      is_causal != 0,
+      scale,
+      batch,
+      heads,
+      kv_heads,
+      queries,
+      keys,
+      width,
+      in.heads("mask", mask, {batch, heads, queries, keys}, kOptional, Type::kBool)};
   if (workspace == nullptr) return run(forward, in, stream);
   return run(ladder::AttentionBackward{forward, in.heads("grad", grad, like_q),
                                        in.heads("grad_q", grad_q, like_q, kOptional),

@@ -8,7 +8,8 @@
 
 namespace ladder {
 
-/// An instruction set, or the GPU kernels on the simulator. All give the same bits.
+/// An instruction set, or the GPU kernels on the simulator. For add2, the sum and the optimizers,
+/// all give the same bits.
 enum class Backend : std::uint8_t { kScalar, kAvx2, kAvx512, kNeon, kGpuSim };
 
 /// The back end's name, as `LADDER_BACKEND` spells it.

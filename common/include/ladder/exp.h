@@ -8,7 +8,6 @@
 
 namespace ladder {
 
-// [exp]
 /// e^x in each float32 lane, with the same bits on every back end.
 ///
 /// For x from -87.3 to 88.3, the error is at most 1.1 units in the last place. A smaller x gives a
@@ -31,7 +30,6 @@ LADDER_INLINE Vec<float> exp(Vec<float> x) {
   sum = fma(fma(fma(sum, r, V(0.0416665544F)), r, V(0.166665768F)), r, V(0.5F));
   return fma(fma(sum, r, V(1.0F)), r, V(1.0F)) * shift_to_exponent(biased);
 }
-// [/exp]
 
 /// e^x in float64, from the C library.
 LADDER_INLINE scalar::Vec<double> exp(scalar::Vec<double> x) { return ::exp(x.v); }

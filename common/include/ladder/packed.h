@@ -17,7 +17,7 @@ struct PackedState {
   std::int8_t* codes;  ///< One for each element.
   float* scales;       ///< One for each kStateBlock elements, or part of that.
   std::int64_t size;   ///< Elements.
-  bool is_squares;     ///< Adagrad's sum, or Adam's mean square or its peak.
+  bool is_squares;     ///< Whether it holds sums or means of squares, which are never negative.
 };
 
 /// 16-bit weights with hidden low bits.

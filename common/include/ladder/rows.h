@@ -45,7 +45,7 @@ struct RmsNormBackward {
   const void* inverse_rms;  ///< From the forward call.
   Rows grad_x;              ///< Written, unless it is null.
   void* partial_sums;       ///< [groups, width] of the Math type. Written, unless it is null.
-  std::int64_t groups;      ///< The rows are cut into so many groups, which run in parallel.
+  std::int64_t groups;      ///< From 1 to `rows`: so many groups of rows run in parallel.
   std::int64_t rows;        ///< Of `x`.
   std::int64_t width;       ///< Of `x`.
 };

@@ -13,8 +13,6 @@ namespace {
 using simd::Vec;
 constexpr Backend kIsa = simd::kBackend;
 
-Index least(Index a, Index b) { return a < b ? a : b; }
-
 // Some keys, of which the queries before `lane` see none.
 struct Keys {
   Index first, count, lane;
@@ -141,7 +139,6 @@ constexpr T kLowest = sizeof(T) == 8 ? T(-__DBL_MAX__) : T(-__FLT_MAX__);
 
 }  // namespace
 
-// [forward]
 template <Backend, class T>
 void attend(const Attention& call, QueryBlock place, const Workspace<T>& work) {
   using V = Vec<T>;
@@ -185,7 +182,6 @@ void attend(const Attention& call, QueryBlock place, const Workspace<T>& work) {
   block.scale(sums, factors);
   block.store_transposed(sums, call.out);
 }
-// [/forward]
 
 // With P the weights, G the output's gradient and delta each query's G · out, the scores' gradient
 // is dS = P * (G Vᵀ - delta). Then grad_v = Pᵀ G, grad_k = scale dSᵀ Q and grad_q = scale dS K.

@@ -7,7 +7,6 @@
 
 namespace ladder::gpu {
 
-// [fragment]
 // 16 x kColumns sums, laid out as mma.sync leaves them. Of every 8 columns, a thread has two
 // neighbours in one row, and the same two 8 rows further down. So 4 threads share a pair of rows.
 template <int kColumns>
@@ -32,7 +31,6 @@ struct Fragment {
 __device__ inline int row_of(int half) {
   return static_cast<int>(threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4) + 8 * half;
 }
-// [/fragment]
 
 template <class T>
 constexpr bool kOnTensorCores = LADDER_SM_80 && sizeof(T) == 2;
@@ -124,7 +122,6 @@ __device__ void add_weighted(Fragment<kWidth>& sums, const Fragment<kCount>& wei
                              const Token<T, kWidth>* tokens) {
   if constexpr (kOnTensorCores<T>) {
 #if LADDER_SM_80
-    // [weighted]
     // The sums of one mma.sync lie just where the next wants its A, so they stay in registers.
     const int lane = threadIdx.x % 32;
 #pragma unroll
@@ -138,7 +135,6 @@ __device__ void add_weighted(Fragment<kWidth>& sums, const Fragment<kCount>& wei
         multiply_add<T>(sums.of[n / 8 + 1], a, b + 2);
       }
     }
-    // [/weighted]
 #endif
   } else {
 #pragma unroll 1

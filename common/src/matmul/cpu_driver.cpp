@@ -12,6 +12,7 @@ namespace ladder {
 namespace {
 
 using detail::Index;
+using detail::kHeight;
 using detail::kWidestTile;
 
 // Fewer multiply-adds than this are done before another thread wakes up.
@@ -93,14 +94,14 @@ void matmul_cpu(const MixedProduct& p, const ParallelFor& parallel_for, Backend 
   const bool packs_a = size_of(p.a.dtype) == 2 || p.a.column_stride != 1;
   const bool by_rows = p.m >= p.n && (packs_a || p.m > 4 * p.n);
   const Index length = by_rows ? p.m : p.n;
-  const Index step = by_rows ? 6 : p.m <= kSkinnyRows ? kWidestTile : kWidestTile / 2;
+  const Index step = by_rows ? kHeight : p.m <= kSkinnyRows ? kWidestTile : kWidestTile / 2;
   const Index each = step * std::max<Index>(1, p.k) * (by_rows ? p.n : p.m);
   parallel_for((length + step - 1) / step, 1 + kGrain / each, [&](Index begin, Index end) {
     if (begin == end) return;
     const Index first = begin * step, last = std::min(end * step, length);
     const Index top = by_rows ? first : 0, bottom = by_rows ? last : p.m;
     const Index left = by_rows ? 0 : first, right = by_rows ? p.n : last;
-    const Index rows = even_piece(bottom - top, detail::kPanelRows, 6);
+    const Index rows = even_piece(bottom - top, detail::kPanelRows, kHeight);
     const Index most = size_of(p.c_dtype) == 2 ? kRoundedColumns : p.n;
     const Index columns = even_piece(right - left, most, kWidestTile);
     for (Index i = top; i < bottom; i += rows) {

@@ -8,7 +8,11 @@ namespace ladder::detail {
 
 using Index = std::int64_t;
 
+inline constexpr int kHeight = 6;         // the rows of a register tile
 inline constexpr Index kWidestTile = 64;  // in elements, and a multiple of every other tile's width
+
+// Not std::min: the linker could give one instruction set another's copy of that.
+LADDER_INLINE Index least(Index a, Index b) { return a < b ? a : b; }
 
 // [blocks]
 // A strip of A, a tile's height by `depth`, stays in L1 while it meets a block of B, `depth` by
@@ -43,9 +47,9 @@ template <Backend, class T>
 void multiply_block(Matrix<T> a, Dense<T> b, Dense<T> c, Index rows, Index columns, Index depth,
                     bool adds);
 
-// One thread's share of a product, with at most kPanelRows rows.
+// One thread's part of a product, with at most kPanelRows rows.
 template <class T>
-struct Share {
+struct Part {
   Operand a, b;
   Dense<T> c;
   Index m, n, k;
@@ -54,10 +58,10 @@ struct Share {
 
 // `packed_a` has room for m x (depth + kWidestTile) elements, and `packed_b` for a block.
 template <Backend, class T>
-void multiply_packed(const Share<T>& p, Blocks blocks, T* packed_a, T* packed_b);
+void multiply_packed(const Part<T>& p, Blocks blocks, T* packed_a, T* packed_b);
 
 // For few rows, operands of type T, a row-major B and a whole number of the widest tiles.
 template <Backend, class T>
-void multiply_skinny(const Share<T>& p);
+void multiply_skinny(const Part<T>& p);
 
 }  // namespace ladder::detail

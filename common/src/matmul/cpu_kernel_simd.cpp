@@ -9,12 +9,9 @@ using simd::Vec;
 
 // A tile is as large as leaves a few of the 16 or 32 registers for A and B.
 constexpr Backend kIsa = simd::kBackend;
-constexpr int kHeight = 6;
 constexpr int kVectors = kIsa == Backend::kAvx512 || kIsa == Backend::kNeon ? 4 : 2;
 template <class T>
 constexpr Index kWidth = kVectors * Vec<T>::kLanes;
-
-Index least(Index a, Index b) { return a < b ? a : b; }
 
 // Bytes to ask for early, counted from the start of a tile's B: one address at each step.
 struct Ahead {
@@ -91,13 +88,13 @@ void pack_strips(const Operand& b, Index depth, Index columns, T* to) {
   }
 }
 
-constexpr Index kSlice = 32;
+constexpr Index kSlice = 32;  // the rows of B that multiply_slice takes at a time
 
 // [skinny]
 // With few rows, each element of B is used so seldom that packing it would take as long as the
 // product. So read B where it lies, once: a slice of rows at a time, in strips of kWide vectors.
 template <int kWide, class T>
-[[gnu::noinline]] void multiply_slice(const Share<T>& p, Index k0, Index j) {
+[[gnu::noinline]] void multiply_slice(const Part<T>& p, Index k0, Index j) {
   const Index depth = least(kSlice, p.k - k0);
   const Matrix<T> a{static_cast<const T*>(p.a.from(0, k0).data), p.a.row_stride, p.a.column_stride};
   const Dense<const T> b{static_cast<const T*>(p.b.from(k0, j).data), p.b.row_stride};
@@ -138,7 +135,7 @@ void multiply_block(Matrix<T> a, Dense<T> b, Dense<T> c, Index rows, Index colum
 
 // [loops]
 template <Backend, class T>
-void multiply_packed(const Share<T>& p, Blocks blocks, T* packed_a, T* packed_b) {
+void multiply_packed(const Part<T>& p, Blocks blocks, T* packed_a, T* packed_b) {
   for (Index k0 = 0; k0 < p.k; k0 += blocks.depth) {
     const Index depth = least(blocks.depth, p.k - k0);
     const Operand panel = p.a.from(0, k0);
@@ -163,7 +160,7 @@ void multiply_packed(const Share<T>& p, Blocks blocks, T* packed_a, T* packed_b)
 // [/loops]
 
 template <Backend, class T>
-void multiply_skinny(const Share<T>& p) {
+void multiply_skinny(const Part<T>& p) {
   constexpr Index kLanes = Vec<T>::kLanes;
   for (Index k0 = 0; k0 < p.k; k0 += kSlice) {
     for (Index j = 0; j < p.n;) {  // two vectors at a time only to come out even
@@ -178,9 +175,9 @@ template void multiply_block<kIsa, float>(Matrix<float>, Dense<float>, Dense<flo
                                           Index, bool);
 template void multiply_block<kIsa, double>(Matrix<double>, Dense<double>, Dense<double>, Index,
                                            Index, Index, bool);
-template void multiply_packed<kIsa>(const Share<float>&, Blocks, float*, float*);
-template void multiply_packed<kIsa>(const Share<double>&, Blocks, double*, double*);
-template void multiply_skinny<kIsa>(const Share<float>&);
-template void multiply_skinny<kIsa>(const Share<double>&);
+template void multiply_packed<kIsa>(const Part<float>&, Blocks, float*, float*);
+template void multiply_packed<kIsa>(const Part<double>&, Blocks, double*, double*);
+template void multiply_skinny<kIsa>(const Part<float>&);
+template void multiply_skinny<kIsa>(const Part<double>&);
 
 }  // namespace ladder::detail

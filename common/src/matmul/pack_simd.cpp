@@ -11,7 +11,7 @@ using simd::Vec;
 template <class S>
 LADDER_INLINE void transpose_square(const S* from, Index stride, Dense<float> to) {
   constexpr int kSide = Vec<float>::kLanes;
-  Vec<float> lines[kSide], mixed[kSide + 1];
+  Vec<float> lines[kSide], mixed[kSide + 1];  // with one lane, dead code names mixed[1]
 #pragma GCC unroll 16
   for (int i = 0; i < kSide; ++i) {
     lines[i] = Vec<float>::load(from + i * stride);

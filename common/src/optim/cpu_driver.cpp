@@ -46,7 +46,6 @@ void step_cpu(std::span<const Batch> batches, const ParallelFor& parallel_for, B
 #endif
   detail::validate(batches);
 
-  // [line]
   std::vector<Placed> line;
   std::int64_t chunks = 0;
   for (const Batch& batch : batches) {
@@ -64,7 +63,6 @@ void step_cpu(std::span<const Batch> batches, const ParallelFor& parallel_for, B
   parallel_for(chunks, kGrain, [&](std::int64_t begin, std::int64_t end) {
     for (const Placed& placed : line) update_chunks(kernel, placed, begin, end);
   });
-  // [/line]
 }
 
 }  // namespace ladder

@@ -24,13 +24,13 @@ struct EvenOdd {
 
 // Whole blocks of int8 state.
 template <class Vector, int kCount>
-struct Blocks : InOrder<Vector, kCount * kStateBlock / Vector::kLanes> {
+struct WholeBlocks : InOrder<Vector, kCount * kStateBlock / Vector::kLanes> {
   using V = Vector;
   static constexpr int kBlocks = kCount;
 
   template <class T>
   LADDER_INLINE static void load(const T* from, V* tile, T /*padding*/ = {}) {
-    Blocks::InOrder::load(from, tile);
+    WholeBlocks::InOrder::load(from, tile);
   }
   LADDER_INLINE static float peak(V sizes) { return reduce_max_magnitude(sizes); }
   LADDER_INLINE static bool is_empty() { return false; }
@@ -39,7 +39,7 @@ struct Blocks : InOrder<Vector, kCount * kStateBlock / Vector::kLanes> {
 
 // The first `count` elements of one block. They go through a padded copy.
 template <class V>
-struct PartOfBlock : Blocks<V, 1> {
+struct PartOfBlock : WholeBlocks<V, 1> {
   std::int64_t count;
   LADDER_INLINE explicit PartOfBlock(std::int64_t elements) : count(elements) {}
 
@@ -48,12 +48,12 @@ struct PartOfBlock : Blocks<V, 1> {
     T copy[kStateBlock];
     for (T& element : copy) element = padding;
     std::memcpy(copy, from, count * sizeof(T));
-    Blocks<V, 1>::load(copy, tile);
+    WholeBlocks<V, 1>::load(copy, tile);
   }
   template <class T>
   LADDER_INLINE void store(T* to, const V* tile) const {
     T copy[kStateBlock];
-    Blocks<V, 1>::store(copy, tile);
+    WholeBlocks<V, 1>::store(copy, tile);
     std::memcpy(to, copy, count * sizeof(T));
   }
 };

@@ -20,7 +20,6 @@ LADDER_INLINE void prefetch(const void* array, std::int64_t at) {
   }
 }
 
-// [loop]
 template <class Io, class R, class P, class S>
 LADDER_INLINE void update_tiles(const R& rule, Plain<P, S> storage, Switches on, const Slot& slot,
                                 std::int64_t& at, std::int64_t end) {
@@ -59,14 +58,13 @@ void update_range(const R rule, const Plain<P, S> storage, const Slot slot, std:
   }
   for (; at < end; ++at) update_tile(OneElement<P>{}, rule, storage, on, slot, at);  // the tail
 }
-// [/loop]
 
 // Square roots and divisions have a long latency, so AVX-512 keeps several blocks in flight.
 // With narrower vectors, more than one block would spill out of the registers.
 template <class R, class P>
 LADDER_INLINE void update_blocks(const R& rule, Packed<P> storage, Switches on, const Slot& slot,
                                  std::int64_t& at, std::int64_t end) {
-  using Io = Blocks<simd::Vec<float>, simd::Vec<float>::kLanes == 16 ? 4 : 1>;
+  using Io = WholeBlocks<simd::Vec<float>, simd::Vec<float>::kLanes == 16 ? 4 : 1>;
   for (; at + Io::kWidth <= end; at += Io::kWidth) {
     prefetch<Io, P>(slot.param, at);
     prefetch<Io, P>(slot.grad, at);

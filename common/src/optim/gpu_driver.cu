@@ -38,7 +38,6 @@ template <class R, class Storage>
 constexpr int kFewestBlocks =
     kSpillsAtThree<R> || Storage::kIsPacked || sizeof(typename Storage::Param) == 8 ? 2 : 3;
 
-// [kernel]
 template <class R, class Storage>
 __global__ void __launch_bounds__(kBlockThreads, kFewestBlocks<R, Storage>)
     update_kernel(const LADDER_GRID_CONSTANT Table table,
@@ -89,7 +88,6 @@ __global__ void __launch_bounds__(kBlockThreads, kFewestBlocks<R, Storage>)
     }
   }
 }
-// [/kernel]
 
 struct Launcher {
   const Table& table;

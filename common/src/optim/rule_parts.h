@@ -1,8 +1,9 @@
 // What the update rules in rules/ are made of.
 //
-// A rule is a struct of coefficients, with three members:
+// A rule is a struct of coefficients, with four members:
 // - `kDescriptor` names its state arrays and settings.
 // - `make` works the coefficients out, once for a tensor and in double precision.
+// - `gradient` says what is done to the gradient first.
 // - `update` is the formula, over any vector type V: one lane in a GPU thread, many on a CPU. Its
 //   operations come in the order of torch's for-loop optimizers, so that they round alike.
 #pragma once

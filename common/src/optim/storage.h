@@ -43,10 +43,6 @@ struct Plain {
   }
 };
 
-// The next four need more of an `Io`. Its tile is `kBlocks` blocks of int8 state, or a part of one,
-// which `load` pads. `peak(x)` is the largest lane of `x` in all parts of the block, `is_empty()`
-// says that the tile lies past the end, and `leads()` that it has its block's first element.
-
 template <class Low, class P, class Io, class V>
 LADDER_INLINE void load_split(Io io, const P* visible, const Low* low, V* tile) {
   V codes[Io::kVectors];
@@ -66,6 +62,10 @@ LADDER_INLINE void store_split(Io io, P* visible, Low* low, const V* tile) {
   io.store(visible, tile);
   io.store(low, codes);
 }
+
+// The next two need more of an `Io`. Its tile is `kBlocks` blocks of int8 state, or a part of one,
+// which `load` pads. `peak(x)` is the largest lane of `x` in all parts of the block, `is_empty()`
+// says that the tile lies past the end, and `leads()` that it has its block's first element.
 
 template <bool kSquares, class Io, class V>
 LADDER_INLINE void load_codes(Io io, const std::int8_t* codes, const float* scale, V* tile,

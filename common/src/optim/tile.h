@@ -68,7 +68,6 @@ LADDER_INLINE void store_states(Io io, const Storage& storage, Switches on, cons
     store_states<Arrays, k + 1>(io, storage, on, slot, at, state);
 }
 
-// [tile]
 template <class Io, class R, class Storage>
 LADDER_INLINE void update_tile(Io io, const R& rule, const Storage& storage, Switches on,
                                const Slot& slot, std::int64_t at) {
@@ -97,6 +96,5 @@ LADDER_INLINE void update_tile(Io io, const R& rule, const Storage& storage, Swi
   storage.store_weights(io, slot, at, param);
   store_states<Arrays>(io, storage, on, slot, at, state);
 }
-// [/tile]
 
 }  // namespace ladder::detail

@@ -4,6 +4,7 @@
 // thread with its vector registers, and on a GPU, some threads of a block. A team has:
 //
 // - each(width, f), which calls f(at) on every piece of a row. at.load and at.store move the piece.
+// - Lanes, the type that at.load gives.
 // - sum(width, f) and max(width, f), which also give all the team the sum or maximum of f's lanes.
 // - is_leader(), which is true in one of its threads.
 // - sync(), which waits until all have made their stores.
@@ -140,7 +141,6 @@ inline Tasks tasks_of(const Rope& call) {
   return {call.batch * call.heads * call.length, call.half, false};
 }
 
-// [cross-entropy]
 // With p = softmax(logits), and q the target's distribution, the loss is -sum(q * log(p)), and its
 // gradient is p - q.
 template <class T, class Team>
@@ -174,7 +174,6 @@ LADDER_TEAM void run_task(const CrossEntropy& call, const Team& team, Index row)
     logits[target] = narrow<T>((exp(scalar::Vec<M>(chosen)).v / total - q_extra - q_each) * grad);
   }
 }
-// [/cross-entropy]
 inline Tasks tasks_of(const CrossEntropy& call) { return {call.rows, call.width, true}; }
 
 // Applies a macro to each kind of call, to instantiate a template for them all.

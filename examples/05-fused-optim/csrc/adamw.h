@@ -53,8 +53,9 @@ void simd_loop(const Arrays& t, const Coefficients& c, std::int64_t begin, std::
 
 // The variant of simd_loop() for this processor's instruction set (ISA).
 inline auto best_simd_loop() {
+  // The & captures nothing. Without it, nvcc warns about a conversion that nobody uses.
   return ladder::with_isa(ladder::default_backend(),
-                          []<ladder::Backend kIsa>() { return &simd_loop<kIsa>; });
+                          [&]<ladder::Backend kIsa>() { return &simd_loop<kIsa>; });
 }
 
 void multi_tensor_loop(std::span<const Arrays> tensors, const Coefficients& c,

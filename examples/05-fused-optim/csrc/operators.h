@@ -17,13 +17,13 @@ void adamw(const Tensors& params, const Tensors& grads, const Tensors& means,
   STD_TORCH_CHECK(version >= 2 && version <= 4, "version is ", version, ", but must be 2, 3 or 4");
   STD_TORCH_CHECK(step >= 1, "step is ", step, ", but counts from 1");
   STD_TORCH_CHECK(!params.empty(), "params is empty");
-  Unwrapper at(params);
+  Unwrapper unwrap(params);
   std::vector<Arrays> tensors(params.size());
   for (std::size_t k = 0; k < params.size(); ++k) {
-    tensors[k] = {at("params", params, k), at("grads", grads, k), at("means", means, k),
-                  at("mean_squares", mean_squares, k), params[k].numel()};
+    tensors[k] = {unwrap("params", params, k), unwrap("grads", grads, k), unwrap("means", means, k),
+                  unwrap("mean_squares", mean_squares, k), params[k].numel()};
   }
-  at.check_no_overlap();
+  unwrap.check_no_overlap();
   const Coefficients c(static_cast<double>(step), lr, beta1, beta2, eps, weight_decay);
   Device::adamw(params[0], version, tensors, c);
 }
@@ -49,16 +49,17 @@ void step(const Tensors& params, const Tensors& grads, const Tensors& first, con
       .beta2 = {beta2},
       .eps = {eps}};
 
-  Unwrapper at(params);
+  Unwrapper unwrap(params);
   std::vector<ladder::Slot> slots(params.size());
   for (std::size_t k = 0; k < params.size(); ++k) {
-    slots[k] = {.param = at("params", params, k),
-                .grad = at("grads", grads, k),
-                .state = {at("first", first, k), is_adam ? at("second", second, k) : nullptr},
-                .step = at("steps", steps, k, /*is_count=*/true),
-                .size = params[k].numel()};
+    slots[k] = {
+        .param = unwrap("params", params, k),
+        .grad = unwrap("grads", grads, k),
+        .state = {unwrap("first", first, k), is_adam ? unwrap("second", second, k) : nullptr},
+        .step = unwrap("steps", steps, k, /*is_count=*/true),
+        .size = params[k].numel()};
   }
-  at.check_no_overlap();
+  unwrap.check_no_overlap();
   Device::step(params[0], {options, ladder::Dtype::kFloat32, ladder::Dtype::kFloat32, slots});
 }
 // [/common]

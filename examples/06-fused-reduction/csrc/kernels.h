@@ -57,7 +57,7 @@ inline Factors part_of(const Factors& f, std::int64_t begin, std::int64_t size) 
 }
 
 // The GPU's kernels, from a GPU compiler or on the simulator. `workspace` holds dot_workspace()
-// zeros, and its first becomes the sum.
+// doubles, which are zeros for versions 1 to 3. Its first becomes the sum.
 struct GpuKernels {
   using Version = void (*)(const Factors& factors, double* workspace, void* stream);
   Version versions[4];

@@ -1,4 +1,4 @@
-// The launchers of all versions. They know no torch, and `stream` is a cudaStream_t.
+// The launchers of all versions. They know no torch.
 #pragma once
 
 #include <cuda_bf16.h>

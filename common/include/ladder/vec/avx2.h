@@ -53,7 +53,6 @@ struct Vec<float> {
     return _mm256_castsi256_ps(_mm256_and_si256(round_upper_half(), _mm256_set1_epi32(~0xffff)));
   }
 
-  // [even-odd]
   // Two vectors' worth of bfloat16, as its even and its odd elements. Each odd one already sits in
   // the upper half of a float32, so nothing has to cross lanes.
   LADDER_INLINE static void load_even_odd(const BFloat16* from, Vec& even, Vec& odd) {
@@ -67,7 +66,6 @@ struct Vec<float> {
     const __m256i both = _mm256_blend_epi16(low, odd.carry_into_upper_half(), 0xaa);
     _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), both);
   }
-  // [/even-odd]
 
  private:
   LADDER_INLINE static __m128i load_128(const void* from) {

@@ -7,7 +7,6 @@
 
 namespace ladder::detail {
 
-// [adam]
 template <class T>
 struct Adam {
   static constexpr RuleDescriptor kDescriptor{
@@ -55,6 +54,5 @@ struct Adam {
     param = shrink * param - step_size * mean / fma(rms, bias_correction2, eps);
   }
 };
-// [/adam]
 
 }  // namespace ladder::detail

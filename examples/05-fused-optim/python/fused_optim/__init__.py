@@ -90,7 +90,8 @@ def _by_hand(params: list[Any], states: list[dict[str, Any]], group: dict[str, A
 
 def _in_common(params: list[Any], states: list[dict[str, Any]], group: dict[str, Any]) -> None:
     """Version 5."""
-    first, second, *_ = *([s[key] for s in states] for key in _STATE[group["rule"]]), []
+    arrays = [[s[key] for s in states] for key in _STATE[group["rule"]]]
+    first, second = arrays[0], arrays[1] if len(arrays) > 1 else []
     grads, steps = [p.grad for p in params], [s["step"] for s in states]
     numbers = group["lr"], group["momentum"], *group["betas"], group["eps"], group["weight_decay"]
     ops.step(params, grads, first, second, steps, group["rule"], *numbers)

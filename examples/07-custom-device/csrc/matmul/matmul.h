@@ -47,6 +47,6 @@ template <class T>
 inline constexpr Version<T> kVersions[] = {{"naive", naive<T>}, {"threaded", threaded<T>},
                                            {"tiled", tiled<T>}, {"blocked", blocked<T>},
                                            {"tuned", tuned<T>}, {"blas", blas<T>}};
-inline constexpr int kTuned = 4;
+inline constexpr int kTuned = 4;  // its index in kVersions
 
 }  // namespace matmul

@@ -43,14 +43,17 @@ def _transpose_backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
     return _ops.transpose(grad, ctx.version), None
 
 
+_PADDED_TILE = 3  # the fastest version of the transpose
+
+
 # [backward]
 def _matmul_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
     """For C = A B, the gradient of A is G Bᵀ and that of B is Aᵀ G: two more matmuls."""
     a, b = ctx.saved_tensors
     needs_a, needs_b, _ = ctx.needs_input_grad
     return (
-        _ops.matmul(grad, _ops.transpose(b, 3), ctx.version) if needs_a else None,
-        _ops.matmul(_ops.transpose(a, 3), grad, ctx.version) if needs_b else None,
+        _ops.matmul(grad, _ops.transpose(b, _PADDED_TILE), ctx.version) if needs_a else None,
+        _ops.matmul(_ops.transpose(a, _PADDED_TILE), grad, ctx.version) if needs_b else None,
         None,
     )
 

@@ -32,6 +32,7 @@ set_target_properties(04-cuda-graphs PROPERTIES OUTPUT_NAME train-digits)
 enable_testing()
 add_executable(train_digits_step_test tests/step_test.cpp)
 target_link_libraries(train_digits_step_test PRIVATE train_digits_core)
+add_dependencies(04-cuda-graphs train_digits_step_test)  # or CTest could run a stale test
 add_test(NAME 04-cuda-graphs.step COMMAND train_digits_step_test cpu)
 
 add_executable(train_digits_fuzz tests/fuzz_idx.cpp csrc/idx.cpp)

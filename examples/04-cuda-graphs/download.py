@@ -48,7 +48,10 @@ def main() -> None:
         try:
             fetch(url, args.folder / name, digest)
         except (OSError, ValueError, http.client.HTTPException) as error:
-            sys.exit(f"Cannot save {url} in {args.folder}: {error}")
+            sys.exit(
+                f"Cannot save {url} in {args.folder}: {error}\n"
+                "With no network, train with --data synthetic."
+            )
 
 
 if __name__ == "__main__":

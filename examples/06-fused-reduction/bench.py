@@ -41,7 +41,8 @@ def measure(
 def cpu_rows(args: argparse.Namespace) -> Iterator[report.Row]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
-    for power in [20] if args.quick else range(10, 27, 2):  # compiling would make it slow
+    powers = [20] if args.quick else range(10, 27, 2)  # compiling would make it slow
+    for power in () if args.versions else powers:
         row = measure(f"{1 << power:,} elements", mul_sum, power, args, compiled=not args.quick)
         targets = {} if args.quick else dict(TARGETS.get(power, {}))
         yield row | {
@@ -49,7 +50,7 @@ def cpu_rows(args: argparse.Namespace) -> Iterator[report.Row]:
             "target": targets.pop("Inductor", None),
             "more_targets": targets,
         }
-    for name, version in () if args.quick else _versions.CPU.items():
+    for name, version in () if args.quick and not args.versions else _versions.CPU.items():
         torch.set_num_threads(threads if "threads" in name else 1)
         yield measure(name, version, 20, args, compiled=False) | {"series": "versions"}
 
@@ -57,16 +58,19 @@ def cpu_rows(args: argparse.Namespace) -> Iterator[report.Row]:
 def gpu_rows(args: argparse.Namespace) -> Iterator[report.Row]:
     largest = 1 << 16 if report.is_rehearsal(args) else report.fitting(1 << 28, BYTES_EACH, args)
     power = largest.bit_length() - 1
-    row = measure(f"mul_sum, {1 << power:,} elements", mul_sum, power, args, compiled=False)
-    yield row | {"limit_target": 0.9}
-    for name, version in () if args.quick else _versions.GPU.items():
+    if not args.versions:
+        row = measure(f"mul_sum, {1 << power:,} elements", mul_sum, power, args, compiled=False)
+        yield row | {"limit_target": 0.9}
+    for name, version in () if args.quick and not args.versions else _versions.GPU.items():
         yield measure(
             f"{name}, {1 << power - 4:,} elements", version, power - 4, args, compiled=False
         )
 
 
 def main() -> None:
-    args = report.parser(__doc__).parse_args()
+    parser = report.parser(__doc__)
+    parser.add_argument("--versions", action="store_true", help="time only the numbered versions")
+    args = parser.parse_args()
     rows = gpu_rows(args) if report.on_gpu(args) or args.rehearse else cpu_rows(args)
     report.finish("06-fused-reduction", report.backend_of(args), rows, args)
 

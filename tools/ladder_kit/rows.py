@@ -92,6 +92,8 @@ def _describe(row: Row) -> str:
         figures.append(f"{row['bytes'] / row['seconds'] / 1e9:.1f} GB/s")
     if "limit" in row:
         figures.append(f"{row['limit']['ratio']:.0%} of the limit")
+    if "step_megabytes" in row:
+        figures.append(f"{row['step_megabytes']:,.1f} MB added")
     lines = [f"  {row['name']}, {row['threads']} thread(s): {', '.join(figures)}"]
     for peer, p in row["peers"].items():
         lines.append(f"    {p['ratio']:6.2f}x {peer} (quartiles {p['low']:.2f} to {p['high']:.2f})")

@@ -75,12 +75,10 @@ def _of_kernel(kernel: Kernel) -> list[str]:
         out += ["", *("  {:<13} {:>11} {:>22} {:>11} {:>7}".format(*row) for row in rows)]
     for places, cost, request in kernel.waste()[:_WORST_LINES]:
         out += ["", *["  (compile with -lineinfo to see the line)"] * (not places)]
-        # The access itself, and if that is in a function, the kernel's line that leads there.
-        for words, place in zip(
-            ("", "inlined at "), dict.fromkeys(places[:1] + places[-1:]), strict=False
-        ):
+        # The access itself, and if that is in a function, each call that leads there.
+        for depth, place in enumerate(dict.fromkeys(places)):
             out += [
-                f"  {words}{short_path(place.file)}:{place.line}",
+                f"  {'inlined at ' * (depth > 0)}{short_path(place.file)}:{place.line}",
                 f"    {source_of(place).strip()}",
             ]
         kind, unit = cost.kind.replace("_", " "), KINDS[cost.kind]

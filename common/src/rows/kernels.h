@@ -89,7 +89,7 @@ inline Tasks tasks_of(const ColumnSums& call) {
 }
 
 template <class V>
-LADDER_TEAM inline V sigmoid(V x) {
+LADDER_INLINE V sigmoid(V x) {
   return V(1) / (V(1) + exp(V(0) - x));
 }
 
@@ -141,6 +141,10 @@ inline Tasks tasks_of(const Rope& call) {
   return {call.batch * call.heads * call.length, call.half, false};
 }
 
+// C's functions, because the instruction sets would share one copy of std::log. See simd.h.
+LADDER_INLINE float log_of(float x) { return ::logf(x); }
+LADDER_INLINE double log_of(double x) { return ::log(x); }
+
 // With p = softmax(logits), and q the target's distribution, the loss is -sum(q * log(p)), and its
 // gradient is p - q.
 template <class T, class Team>
@@ -164,7 +168,7 @@ LADDER_TEAM void run_task(const CrossEntropy& call, const Team& team, Index row)
   const M q_each = M(call.label_smoothing) / M(width), q_extra = M(1 - call.label_smoothing);
   const M all =
       q_each == 0 ? 0 : team.sum(width, [&](auto at) { return at.load(logits, top) - top; });
-  if (team.is_leader()) loss = M(::log(total)) - q_extra * chosen - q_each * all;
+  if (team.is_leader()) loss = log_of(total) - q_extra * chosen - q_each * all;
   if (call.grad == nullptr) return;
 
   const M grad = static_cast<const M*>(call.grad)[row], scale = grad / total, shift = grad * q_each;

@@ -7,7 +7,6 @@ import pytest
 
 from ladder_kit.pytest_plugin import HARDWARE
 
-pytestmark = pytest.mark.slow
 SAME_BITS = "--gtest_filter=*GivesTheBits*"
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason=HARDWARE + "needs x86-64")
 
@@ -44,12 +43,14 @@ def native_digest(sh, built):
 
 
 @pytest.mark.parametrize(("preset", "bug"), [("asan", "overrun"), ("tsan", "race")])
+@pytest.mark.slow
 def test_sanitizers_pass_the_kernels_and_catch_planted_bugs(sh, built, preset, bug):
     output = sh("ctest", "--test-dir", built(preset), "--output-on-failure")
     for test in ("common", "planted.none", "planted.misaligned", f"planted.{bug}"):
         assert re.search(rf"{test} \.+ +Passed", output), output
 
 
+@pytest.mark.slow
 def test_the_guides_breakpoint_stops_inside_a_kernel(sh, needs, root, built):
     needs("gdb")
     commands = re.findall(r"\(gdb\) (.*)", (root / "docs/gpu-sim.md").read_text())
@@ -58,6 +59,7 @@ def test_the_guides_breakpoint_stops_inside_a_kernel(sh, needs, root, built):
     assert "$1 = {x = 5, y = 0, z = 0}\n$2 = 70" in output
 
 
+@pytest.mark.slow
 def test_neon_gives_the_same_bits(sh, needs, built, native_digest):
     needs("aarch64-linux-gnu-g++", "qemu-aarch64")
     found = digests(sh("ctest", "--test-dir", built("aarch64"), "--verbose"))
@@ -65,6 +67,7 @@ def test_neon_gives_the_same_bits(sh, needs, built, native_digest):
 
 
 @on_x86
+@pytest.mark.slow
 def test_avx512_gives_the_same_bits_on_any_processor(
     sh, needs, root, built, native_digest, tmp_path
 ):
@@ -86,6 +89,7 @@ def test_avx512_gives_the_same_bits_on_any_processor(
 
 
 @on_x86
+@pytest.mark.slow
 def test_no_variant_shares_code_with_another(sh, root, built):
     """Unoptimised, where most is left out of line: the linker may merge any shared symbol."""
     for isa, number in (("avx2", 1), ("avx512", 2)):

@@ -38,8 +38,9 @@ template <class R, class Storage>
 constexpr int kFewestBlocks =
     kSpillsAtThree<R> || Storage::kIsPacked || sizeof(typename Storage::Param) == 8 ? 2 : 3;
 
+// In HIP, __launch_bounds__ is a macro, so the parentheses hide a comma from it.
 template <class R, class Storage>
-__global__ void __launch_bounds__(kBlockThreads, kFewestBlocks<R, Storage>)
+__global__ void __launch_bounds__(kBlockThreads, (kFewestBlocks<R, Storage>))
     update_kernel(const LADDER_GRID_CONSTANT Table table,
                   const LADDER_GRID_CONSTANT Options options, const detail::Format format) {
   if (detail::is_skipped(options)) return;

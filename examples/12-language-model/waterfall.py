@@ -25,6 +25,12 @@ STAGES = {
 # [/stages]
 
 
+def check(ours: list[torch.Tensor], eager: list[torch.Tensor]) -> None:
+    """Compare the losses of two steps. The second depends on the gradients and the update."""
+    torch.testing.assert_close(ours[0], eager[0])
+    torch.testing.assert_close(ours[1], eager[1], rtol=1e-4, atol=0)
+
+
 def rows(args: argparse.Namespace) -> Iterator[report.Row]:
     tokens = torch.randint(256, (2, 20 if args.model == "tiny" else 512), device=args.device)
     steps, operators = {}, []
@@ -34,15 +40,13 @@ def rows(args: argparse.Namespace) -> Iterator[report.Row]:
         kernel_ladder.patch(model, only=operators)
         steps[stage] = functools.partial(Trainer(model, "AdamW" in stage).step, tokens)
 
-    # The second loss depends on the first step's gradients and update.
     losses = {stage: [step() for _ in range(2)] for stage, step in steps.items()}
-    same_losses = functools.partial(torch.testing.assert_close, rtol=1e-4, atol=0)
     seconds = timing.race(dict(steps), rounds=3)
     for stage, step in steps.items():
         yield measure(
             stage,
             torch.get_num_threads(),
-            functools.partial(same_losses, losses[stage], losses["eager"]),
+            functools.partial(check, losses[stage], losses["eager"]),
             {"ours": seconds[stage], "eager": seconds["eager"]}.copy,
         ) | {"step_megabytes": rise_in_megabytes(step, args.device)}
 

@@ -19,7 +19,6 @@ elseif(missing)
   return()
 endif()
 
-# [flags]
 # The headers, the library, the C++ ABI and the C++ standard must all be this TensorFlow's.
 file(TIMESTAMP "${origin}" installed)
 if(NOT LADDER_TF_ASKED STREQUAL "${origin} ${installed}") # importing it takes seconds
@@ -45,7 +44,6 @@ target_link_options(add2_tf_C PRIVATE "${folder_flag}")
 # Only to link: as a usual dependency, common/ would impose its own standard.
 target_link_libraries(add2_tf_C PRIVATE $<LINK_ONLY:ladder::add2> "${library_flag}")
 target_include_directories(add2_tf_C PRIVATE ../../common/include)
-# [/flags]
 if(LADDER_GPU_FOUND STREQUAL CUDA)
   target_compile_definitions(add2_tf_C PRIVATE WITH_CUDA)
   target_include_directories(add2_tf_C SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

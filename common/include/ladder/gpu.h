@@ -23,7 +23,6 @@
 
 namespace ladder::gpu {
 
-// [launch]
 /// A launch returns nothing. Whether it was refused has to be asked.
 inline void check_launch() {
 #if defined(__HIP__)
@@ -47,7 +46,6 @@ void launch(void (*kernel)(Params...), dim3 grid, dim3 block, void* stream, cons
 #endif
   check_launch();
 }
-// [/launch]
 
 /// The same, with `bytes` of dynamic shared memory.
 template <class... Params, class... Args>

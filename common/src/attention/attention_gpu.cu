@@ -73,7 +73,6 @@ __device__ void store(Fragment<kWidth, kStrips>& sums, Token<T, kWidth>* tile, H
   store_tile(tile, Shape<T, kWidth, kStrips>::kOwn, out, first);
 }
 
-// [forward]
 template <class T, int kWidth, class S = ForwardShape<T, kWidth>>
 __global__ void __launch_bounds__(S::kThreads, 1)  // left to guess, nvcc spills to fit more blocks
     forward_kernel(const LADDER_GRID_CONSTANT Attention call) {
@@ -87,8 +86,8 @@ __global__ void __launch_bounds__(S::kThreads, 1)  // left to guess, nvcc spills
   start_loading<kStep, kThreads>(keys, k, 0);
 
   Fragment<kWidth, S::kStrips> sums;
-  float top[kRows], total[kRows] = {};
-  for (float& x : top) x = -FLT_MAX;  // not -inf, which less -inf would be NaN
+  float row_max[kRows], row_sum[kRows] = {};
+  for (float& x : row_max) x = -FLT_MAX;  // not -inf, which less -inf would be NaN
   for (int first = 0, end = at.keys_seen(kOwn); first < end; first += kStep) {
     wait_for_tiles();
     start_loading<kStep, kThreads>(values, v, first);  // they travel while the scores are computed
@@ -102,30 +101,30 @@ __global__ void __launch_bounds__(S::kThreads, 1)  // left to guess, nvcc spills
         if (!at.sees(at.first + scores.row_of(r), first + column)) score = -INFINITY;
       });
     }
-    float factor[kRows];
-    for (int r = 0; r < kRows; ++r) factor[r] = top[r];
-    scores.each([&](float score, int r, int) { top[r] = fmaxf(top[r], score); });
+    float rescale[kRows];
+    for (int r = 0; r < kRows; ++r) rescale[r] = row_max[r];
+    scores.each([&](float score, int r, int) { row_max[r] = fmaxf(row_max[r], score); });
     for (int r = 0; r < kRows; ++r) {
-      for (int bit = 1; bit < 4; bit *= 2) top[r] = fmaxf(top[r], shuffle_xor(top[r], bit));
-      factor[r] = exp_for<T>(factor[r] - top[r]);
-      total[r] *= factor[r];
+      for (int bit = 1; bit < 4; bit *= 2)
+        row_max[r] = fmaxf(row_max[r], shuffle_xor(row_max[r], bit));
+      rescale[r] = exp_for<T>(rescale[r] - row_max[r]);
+      row_sum[r] *= rescale[r];
     }
-    scores.each([&](float& x, int r, int) { total[r] += x = exp_for<T>(x - top[r]); });
-    sums.each([&](float& sum, int r, int) { sum *= factor[r]; });
+    scores.each([&](float& x, int r, int) { row_sum[r] += x = exp_for<T>(x - row_max[r]); });
+    sums.each([&](float& sum, int r, int) { sum *= rescale[r]; });
     add_weighted(sums, scores, values);
   }
-  // [/forward]
 
 #pragma unroll
   for (int r = 0; r < kRows; ++r) {
-    for (int bit = 1; bit < 4; bit *= 2) total[r] += shuffle_xor(total[r], bit);
+    for (int bit = 1; bit < 4; bit *= 2) row_sum[r] += shuffle_xor(row_sum[r], bit);
     if (const int query = at.first + sums.row_of(r); threadIdx.x % 4 == 0 && query < call.queries) {
       at.per_query(call.log_sum_exp, at.head)[query] =
-          total[r] == 0 ? INFINITY : top[r] + logf(total[r]);
+          row_sum[r] == 0 ? INFINITY : row_max[r] + logf(row_sum[r]);
     }
-    total[r] = total[r] == 0 ? 0 : 1 / total[r];
+    row_sum[r] = row_sum[r] == 0 ? 0 : 1 / row_sum[r];
   }
-  sums.each([&](float& sum, int r, int) { sum *= total[r]; });
+  sums.each([&](float& sum, int r, int) { sum *= row_sum[r]; });
   store(sums, queries, at.queries(call.out, at.head), at.first);
 }
 
@@ -158,7 +157,7 @@ __global__ void __launch_bounds__(S::kThreads)
     }
   }
   if (back.grad_q.data == nullptr) return;
-  __syncthreads();
+  __syncthreads();  // all have read the tile that the queries now replace
   start_loading<S::kOwn, S::kThreads>(queries, at.queries(call.q, at.head), at.first);
 
   const Head<T> k = at.keys(call.k, kv_head), v = at.keys(call.v, kv_head);

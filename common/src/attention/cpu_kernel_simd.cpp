@@ -197,43 +197,43 @@ void attend(const Attention& call, QueryBlock place, const Workspace<T>& work) {
   const Dense<T> scores = block.scores, sums = block.tile(2, kQueries);
   block.load_queries();
   block.clear(sums);
-  T tops[kQueries], totals[kQueries] = {}, factors[kQueries];
-  for (T& top : tops) top = kLowest<T>;
+  T row_max[kQueries], row_sum[kQueries] = {}, rescale[kQueries];
+  for (T& x : row_max) x = kLowest<T>;
 
   block.for_keys([&](Keys keys) {
     block.compute_scores(keys);
     for (Index i = keys.lane; i < block.lanes; i += V::kLanes) {  // the online softmax
-      const V before = V::load(tops + i);
-      V top = before, other = before, total = T(0);  // two maxima, so that neither waits
+      const V old_max = V::load(row_max + i);
+      V new_max = old_max, other = old_max, tile_sum = T(0);  // two maxima, so that neither waits
       for (Index j = 0; j < (keys.count + 1) / 2; ++j) {
-        top = max_second_if_nan(V::load(scores.at(j, i)), top);
+        new_max = max_second_if_nan(V::load(scores.at(j, i)), new_max);
         other = max_second_if_nan(V::load(scores.at(keys.count - 1 - j, i)), other);
       }
-      top = max_second_if_nan(top, other);
+      new_max = max_second_if_nan(new_max, other);
 #pragma GCC unroll 4
       for (Index j = 0; j < keys.count; ++j) {
-        const V weight = exp(V::load(scores.at(j, i)) - top);
+        const V weight = exp(V::load(scores.at(j, i)) - new_max);
         weight.store(scores.at(j, i));
-        total = total + weight;
+        tile_sum = tile_sum + weight;
       }
-      const V factor = exp(before - top);
-      fma(V::load(totals + i), factor, total).store(totals + i);
-      top.store(tops + i);
-      factor.store(factors + i);
+      const V shrink = exp(old_max - new_max);
+      fma(V::load(row_sum + i), shrink, tile_sum).store(row_sum + i);
+      new_max.store(row_max + i);
+      shrink.store(rescale + i);
     }
     if (call.dropout > 0) {
       block.draw_dropout(keys);
       block.apply_dropout(keys, scores);
     }
-    if (keys.first > 0) block.scale(sums, factors, keys.lane);
+    if (keys.first > 0) block.scale(sums, rescale, keys.lane);
     block.add_over_keys(keys, work.v, scores, sums);
   });
 
-  for (Index i = 0; i < block.lanes; ++i) factors[i] = totals[i] == 0 ? 0 : 1 / totals[i];
+  for (Index i = 0; i < block.lanes; ++i) rescale[i] = row_sum[i] == 0 ? 0 : 1 / row_sum[i];
   for (Index i = 0; i < block.count; ++i) {
-    block.log_sum_exp()[i] = totals[i] == 0 ? INFINITY : tops[i] + T(::log(double{totals[i]}));
+    block.log_sum_exp()[i] = row_sum[i] == 0 ? INFINITY : row_max[i] + T(::log(double{row_sum[i]}));
   }
-  block.scale(sums, factors);
+  block.scale(sums, rescale);
   block.store_transposed(sums, call.out);
 }
 

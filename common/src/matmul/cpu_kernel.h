@@ -14,14 +14,12 @@ inline constexpr Index kWidestTile = 64;  // in elements, and a multiple of ever
 // Not std::min: the linker could give one instruction set another's copy of that.
 LADDER_INLINE Index least(Index a, Index b) { return a < b ? a : b; }
 
-// [blocks]
 // A strip of A, a tile's height by `depth`, stays in L1 while it meets a block of B, `depth` by
 // `columns`, that fills half of L2. The panel of A, kPanelRows by `depth`, lies in L3.
 inline constexpr Index kPanelRows = 1056, kMostDepth = 768;
 struct Blocks {
   Index depth, columns;
 };
-// [/blocks]
 
 // Rows whose elements lie side by side.
 template <class T>

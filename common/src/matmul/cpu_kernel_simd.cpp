@@ -144,7 +144,6 @@ void pair_up_rows(T* strips, Index depth, Index columns) {
   }
 }
 
-// [loops]
 template <bool kPairs, class T>
 void multiply_blocks(const Part<T>& p, Blocks blocks, T* packed_a, T* packed_b) {
   for (Index k0 = 0; k0 < p.k; k0 += blocks.depth) {
@@ -170,11 +169,9 @@ void multiply_blocks(const Part<T>& p, Blocks blocks, T* packed_a, T* packed_b) 
     }
   }
 }
-// [/loops]
 
 constexpr Index kSlice = 32;  // the rows of B that multiply_slice takes at a time
 
-// [skinny]
 // With few rows, each element of B is used so seldom that packing it would take as long as the
 // product. So read B where it lies, once: a slice of rows at a time, in strips of kWide vectors.
 template <int kWide, class T>
@@ -199,7 +196,6 @@ template <int kWide, class T>
     multiply_tile<1, kWide>(a.from(i, 0), b, p.c.from(i, j), depth, adds, ahead(i % 2));
   }
 }
-// [/skinny]
 
 }  // namespace
 

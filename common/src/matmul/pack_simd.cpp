@@ -30,7 +30,6 @@ LADDER_INLINE void transpose_square(const S* from, Index stride, Dense<float> to
   for (int i = 0; i < kSide; ++i) lines[i].store(to.at(i));
 }
 
-// [pack]
 template <class S, class T>
 void pack_as(Matrix<S> from, Index rows, Index columns, Dense<T> to) {
   constexpr Index kLanes = Vec<T>::kLanes;
@@ -56,7 +55,6 @@ void pack_as(Matrix<S> from, Index rows, Index columns, Dense<T> to) {
     for (Index j = i < done_rows ? whole : 0; j < columns; ++j) *to.at(i, j) = widen(from(i, j));
   }
 }
-// [/pack]
 
 template <class S, class T>
 void unpack_as(Dense<T> from, Index rows, Index columns, Dense<S> to) {

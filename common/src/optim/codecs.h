@@ -31,7 +31,6 @@ LADDER_INLINE V not_above(V x, float bound) {
 #endif
 }
 
-// [low-bits]
 // A full weight is the visible one plus `code` steps, of which 2^bits lie between two visible
 // numbers. The code is relative, and stays under half that gap. So whatever a user writes into the
 // visible weight, the full one rounds to it.
@@ -62,9 +61,7 @@ struct LowBits {
     return not_above(not_below((full - visible) * two_over_binade * V(kSteps / 2), -kMost), kMost);
   }
 };
-// [/low-bits]
 
-// [int8]
 // A block of state is stored as roots, each a multiple of the block's scale: the square root of a
 // signed value, and the fourth root of a sum of squares. Linear codes would flush the small values
 // of a block to zero, and Adam would then divide by them.
@@ -117,7 +114,6 @@ LADDER_INLINE float dither_of(float step) {
   const auto turn = static_cast<std::uint32_t>(static_cast<std::uint64_t>(step) * 0x9e3779b9);
   return (static_cast<float>(turn >> 8) * 0x1p-24F - 0.5F) * 0.9998F;
 }
-// [/int8]
 
 // Near zero, one code changes a square 16-fold, and a mean 4-fold. Adam's step is their quotient,
 // so rounding alone could make it many times too large. A step therefore reads no square below this

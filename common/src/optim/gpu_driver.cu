@@ -52,7 +52,7 @@ __global__ void __launch_bounds__(kBlockThreads, (kFewestBlocks<R, Storage>))
   // The coefficients need double precision, which most cards are slow at: one thread does it.
   __shared__ R shared_rule;
   if (threadIdx.x == 0) shared_rule = R::make(options, step);
-  __syncthreads();
+  __syncthreads();  // and the others wait for it
   const R rule = shared_rule;
   const Storage storage = Storage::make(format, step);
   const detail::Switches on = detail::switches_of(rule, storage, slot);

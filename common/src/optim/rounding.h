@@ -9,10 +9,10 @@
 
 namespace ladder::detail {
 
-// [stochastic]
 // Returns one of the two numbers of type T around `x`. `random` has 32 random bits in each lane.
+// It is static so that its lambda is too: see LADDER_INLINE for why no copy may be shared.
 template <class T, class V>
-LADDER_INLINE V round_stochastically(V x, typename V::Bits random) {
+static LADDER_INLINE V round_stochastically(V x, typename V::Bits random) {
   constexpr bool kIsHalf = std::is_same_v<T, Float16>;
   constexpr int kDropped = kIsHalf ? 13 : 16;  // of float32's 23 fraction bits
   constexpr float kLargest = kIsHalf ? 65504.0F : 0x1.fep127F;
@@ -31,7 +31,6 @@ LADDER_INLINE V round_stochastically(V x, typename V::Bits random) {
     return cut(x);
   }
 }
-// [/stochastic]
 
 // The random bits are a hash, so there is no generator to seed, save or keep equal between ranks.
 // They depend on the step count, the element's index and its new weight. The weight is what tells

@@ -16,7 +16,6 @@ using detail::kRunElements;
 using detail::kRuns;
 using Table = detail::Table<Factors, detail::kDotBlock>;
 
-// [block]
 // Thread 0 gets the sum. `shared` has room for every column of every run.
 template <class T>
 __device__ double sum_products(const T* a, const T* b, std::int64_t size, Math<T>* shared) {
@@ -48,7 +47,7 @@ __device__ double sum_products(const T* a, const T* b, std::int64_t size, Math<T
     }
     for (int e = 0; e < kEach; ++e) shared[run * kColumns + column + e] = sum[e].v;
   }
-  __syncthreads();
+  __syncthreads();  // the first warp goes on to read every thread's sums
 
   if (thread >= kWarpLanes) return 0;
   Math<T> low = 0, high = 0;
@@ -60,7 +59,6 @@ __device__ double sum_products(const T* a, const T* b, std::int64_t size, Math<T
   for (unsigned half = kWarpLanes / 2; half > 0; half /= 2) total += shuffle_down(total, half);
   return total;
 }
-// [/block]
 
 __global__ void __launch_bounds__(kBlockThreads)
     dot_kernel(const LADDER_GRID_CONSTANT Table table, double* sums) {
@@ -89,7 +87,7 @@ __global__ void total_kernel(const double* sums, std::int64_t count, double* tot
   for (std::int64_t n = threadIdx.x; n < count; n += kLanes) own += sums[n];
   lanes[threadIdx.x] = own;
   for (unsigned half = kLanes / 2; half > 0; half /= 2) {
-    __syncthreads();
+    __syncthreads();  // the round before has ended
     if (threadIdx.x < half) lanes[threadIdx.x] += lanes[threadIdx.x + half];
   }
   if (threadIdx.x == 0) *total = lanes[0];

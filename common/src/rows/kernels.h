@@ -222,7 +222,7 @@ LADDER_TEAM void run_task(const CrossEntropy& call, const Team& team, Index row)
 
   const M grad = static_cast<const M*>(call.grad)[row], scale = grad / total, shift = grad * q_each;
   team.each(width, [&](auto at) { at.store(logits, weight(at) * scale - shift); });
-  team.sync();
+  team.sync();             // the leader overwrites what another member has just stored
   if (team.is_leader()) {  // subtracts before it rounds: p may be very near 1
     logits[target] = narrow<T>((exp(scalar::Vec<M>(chosen)).v / total - q_extra - q_each) * grad);
   }

@@ -37,7 +37,6 @@ inline std::vector<at::Tensor> initial_weights() {
   return weights;
 }
 
-// [forward]
 // Returns the logarithms of the ten classes' probabilities.
 inline at::Tensor forward(const std::vector<at::Tensor>& w, at::Tensor x, bool is_training) {
   x = at::max_pool2d(at::conv2d(x, w[0], w[1]), 2).relu();
@@ -45,6 +44,5 @@ inline at::Tensor forward(const std::vector<at::Tensor>& w, at::Tensor x, bool i
   x = at::dropout(at::linear(x.flatten(1), w[4], w[5]).relu(), 0.5, is_training);
   return at::linear(x, w[6], w[7]).log_softmax(1);
 }
-// [/forward]
 
 }  // namespace digits

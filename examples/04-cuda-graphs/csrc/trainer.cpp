@@ -27,7 +27,6 @@ constexpr double kMomentum = 0.5;
 constexpr double kPixelMean = 0.1307, kPixelSpread = 0.3081;  // MNIST's
 constexpr std::int64_t kTestBatch = 1000;
 
-// [update]
 // One launch for all the weights. It reads the learning rate from the device when it runs.
 void update(const Tensors& weights, Tensors grads, const Tensors& velocities,
             const at::Tensor& lr) {
@@ -47,7 +46,6 @@ void update(const Tensors& weights, Tensors grads, const Tensors& velocities,
 #endif
   ladder::step_cpu({&batch, 1}, ladder::serial_for);  // too few weights for a second thread
 }
-// [/update]
 
 // [train]
 Pass::Body training_step(const Tensors& weights, const Tensors& velocities, const at::Tensor& lr,

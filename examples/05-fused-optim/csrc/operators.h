@@ -28,7 +28,6 @@ void adamw(const Tensors& params, const Tensors& grads, const Tensors& means,
   Device::adamw(params[0], version, tensors, c);
 }
 
-// [common]
 // Version 5: common/'s kernels. `first` and `second` are the rule's state arrays, if it has them.
 template <class Device>
 void step(const Tensors& params, const Tensors& grads, const Tensors& first, const Tensors& second,
@@ -62,6 +61,5 @@ void step(const Tensors& params, const Tensors& grads, const Tensors& first, con
   unwrap.check_no_overlap();
   Device::step(params[0], {options, ladder::Dtype::kFloat32, ladder::Dtype::kFloat32, slots});
 }
-// [/common]
 
 }  // namespace fused_optim

@@ -33,7 +33,6 @@ struct ProductSum : torch::autograd::Function<ProductSum> {
     return below_autograd(a, b, dim);
   }
 
-  // [backward]
   static variable_list backward(AutogradContext* ctx, const variable_list& grads) {
     const variable_list saved = ctx->get_saved_variables();
     const at::Tensor &a = saved[0], &b = saved[1];
@@ -46,7 +45,6 @@ struct ProductSum : torch::autograd::Function<ProductSum> {
     return {ctx->needs_input_grad(0) ? grad.mul(b) : none,
             ctx->needs_input_grad(1) ? grad.mul(a) : none, none};
   }
-  // [/backward]
 };
 
 at::Tensor with_autograd(const at::Tensor& a, const at::Tensor& b, at::OptionalIntArrayRef dim) {

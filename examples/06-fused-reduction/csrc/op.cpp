@@ -83,7 +83,6 @@ at::Tensor scalar_of(double sum, at::ScalarType type, Dtype dtype) {
   return out;
 }
 
-// [layout]
 // The dimensions in the order in which `a` lies in memory, but with the summed ones side by side.
 // Permuted so, a dense tensor is contiguous already, and is not copied.
 at::DimVector order_of(const at::Tensor& a, const std::bitset<64>& is_summed) {
@@ -99,7 +98,6 @@ at::DimVector order_of(const at::Tensor& a, const std::bitset<64>& is_summed) {
   }
   return order;
 }
-// [/layout]
 
 at::Tensor in_order(const at::Tensor& x, const at::DimVector& order) {
   return (std::is_sorted(order.begin(), order.end()) ? x : x.permute(order)).contiguous();

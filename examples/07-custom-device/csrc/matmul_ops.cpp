@@ -50,7 +50,6 @@ Tensor product(const Tensor& a, const Tensor& b, std::int64_t version) {
   return c;
 }
 
-// [mm]
 Tensor mm(const Tensor& a, const Tensor& b) {
   if (a.is_neg() || b.is_neg()) return backend::mm(a.resolve_neg(), b.resolve_neg());
   if (has_kernel(a)) return product(a, b, matmul::kTuned);
@@ -82,7 +81,6 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   m.impl("mm", mm);
   m.impl("addmm", addmm);
 }
-// [/mm]
 
 TORCH_LIBRARY_FRAGMENT(vgpu, m) {
   m.def("_matmul(Tensor a, Tensor b, int version) -> Tensor");

@@ -102,7 +102,6 @@ Tensor& set_nothing(Tensor& self) {
   return set_storage(self, {{}, 0, allocator(), true}, 0, {0}, {});
 }
 
-// [views]
 // A view is only a shape on the same storage, so torch's own functions serve any device. Through
 // the fallback, it would be a view of a copy.
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
@@ -125,7 +124,6 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
   m.impl("set_.source_Tensor", at::native::set_tensor_);
   m.impl("is_set_to", at::native::is_set_to);
 }
-// [/views]
 
 // Whether `param.data = other` may change the device. If not, `module.to()` makes new parameters,
 // which unties tied weights and leaves an optimizer with the old ones.

@@ -19,7 +19,7 @@ __device__ M block_sum(M value) {
   for (int bit = kWarp / 2; bit > 0; bit /= 2) value += __shfl_xor_sync(~0U, value, bit);
   __syncthreads();  // all have read the results of the call before
   if (threadIdx.x % kWarp == 0) of_warp[threadIdx.x / kWarp] = value;
-  __syncthreads();
+  __syncthreads();  // every warp has written its sum
   M total = 0;
   for (const M part : of_warp) total += part;
   return total;

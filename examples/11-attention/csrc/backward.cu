@@ -20,10 +20,10 @@ __global__ void grad_q_kernel(const AttentionBackward b) {
   WarpVector grad_q;
 
   for (Index key = 0; key < end_of_keys(c, first + kWarps, kSkips); key += kWarp) {
-    __syncthreads();
+    __syncthreads();  // all are done with the last tiles
     k.load(c.k, h, key, c.keys, width);
     v.load(c.v, h, key, c.keys, width);
-    __syncthreads();
+    __syncthreads();  // the new ones are complete
     Pair pair;
     if (sees(c, query, key + lane)) {
       pair = Pair(dot(q.at[warp], k.at[lane], width), dot(grad.at[warp], v.at[lane], width),
@@ -50,10 +50,10 @@ __global__ void grad_kv_kernel(const AttentionBackward b) {
   WarpVector grad_k, grad_v;
 
   for (Index start = kSkips && c.is_causal ? first : 0; start < c.queries; start += kWarp) {
-    __syncthreads();
+    __syncthreads();  // all are done with the last tiles
     q.load(c.q, h, start, c.queries, width);
     grad.load(b.grad, h, start, c.queries, width);
-    __syncthreads();
+    __syncthreads();  // the new ones are complete
     Pair pair;
     if (const Index query = start + lane; sees(c, query, key)) {
       pair = Pair(dot(q.at[lane], k.at[warp], width), dot(grad.at[lane], v.at[warp], width),

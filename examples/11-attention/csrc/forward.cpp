@@ -24,11 +24,11 @@ void attend(const Attention& c, Head h, Index first, bool skips) {
       for (Index j = 0; j < keys; ++j) {
         row[j] = sees(c, first + i, key + j) ? scale * row[j] : -INFINITY;
       }
-      const float factor = running[i].raise(*std::max_element(row, row + keys));
-      for (Index d = 0; d < width; ++d) out[i * width + d] *= factor;
+      const float rescale = running[i].raise(*std::max_element(row, row + keys));
+      for (Index d = 0; d < width; ++d) out[i * width + d] *= rescale;
       for (Index j = 0; j < keys; ++j) {
-        row[j] = expf(row[j] - running[i].top);
-        running[i].total += row[j];
+        row[j] = expf(row[j] - running[i].row_max);
+        running[i].row_sum += row[j];
       }
     }
     multiply(matrix(scores, keys), matrix(h.row(c.v, key), width), out, queries, width, keys, true);

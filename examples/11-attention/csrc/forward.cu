@@ -29,12 +29,12 @@ __device__ void attend(const Attention& c, bool skips) {
     __syncthreads();  // all are done with the last tiles
     k.load(c.k, h, key, c.keys, width);
     v.load(c.v, h, key, c.keys, width);
-    __syncthreads();
+    __syncthreads();  // the new ones are complete
     float score = static_cast<float>(c.scale) * dot(q.at[threadIdx.y], k.at[lane], width);
     if (!sees(c, query, key + lane)) score = -INFINITY;
     out.scale(running.raise(warp_max(score)));
-    const float weight = expf(score - running.top);
-    running.total += warp_sum(weight);
+    const float weight = expf(score - running.row_max);
+    running.row_sum += warp_sum(weight);
     out.add(weight, v, width);
   }
 

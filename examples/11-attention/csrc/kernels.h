@@ -28,21 +28,23 @@ LADDER_INLINE Index end_of_keys(const Attention& c, Index end, bool skips) {
 // [/skip]
 
 // [running]
-// One query's online softmax: its largest score so far, and the sum of exp(score - top).
+// One query's online softmax: its largest score so far, and the sum of exp(score - row_max).
 struct Running {
-  float top = -FLT_MAX, total = 0;
+  float row_max = -FLT_MAX;  // the paper's m
+  float row_sum = 0;         // and its l
 
   // Takes in a tile's largest score. Returns the factor by which earlier weights have shrunk.
   LADDER_INLINE float raise(float score) {
-    const float highest = fmaxf(top, score), factor = expf(top - highest);
-    top = highest;
-    total *= factor;
-    return factor;
+    const float new_max = fmaxf(row_max, score);
+    const float rescale = expf(row_max - new_max);
+    row_max = new_max;
+    row_sum *= rescale;
+    return rescale;
   }
   // A query with no keys gets zeros.
-  [[nodiscard]] LADDER_INLINE float normaliser() const { return total == 0 ? 0 : 1 / total; }
+  [[nodiscard]] LADDER_INLINE float normaliser() const { return row_sum == 0 ? 0 : 1 / row_sum; }
   [[nodiscard]] LADDER_INLINE float log_sum_exp() const {
-    return total == 0 ? INFINITY : top + logf(total);
+    return row_sum == 0 ? INFINITY : row_max + logf(row_sum);
   }
 };
 // [/running]

@@ -10,7 +10,6 @@ from torch import Tensor
 __all__ = ["add2"]
 
 
-# [load]
 def _load() -> None:
     library = importlib.util.find_spec(f"{__name__}._C")
     if library is None or library.origin is None:
@@ -26,7 +25,6 @@ def _load() -> None:
 
 _load()
 _op = torch.ops.add2_setuptools.add2.default
-# [/load]
 
 
 def add2(a: Tensor, b: Tensor) -> Tensor:

@@ -16,7 +16,6 @@ from torch.jit import is_tracing  # type: ignore[attr-defined]
 from torch.overrides import has_torch_function
 
 
-# [shortcut]
 def with_shortcut(op: Any, kernel: Any, gradients: Any, setup_context: Any) -> Callable[..., Any]:
     """``kernel`` is a second name for the same C++, with no layers."""
 
@@ -48,9 +47,6 @@ def with_shortcut(op: Any, kernel: Any, gradients: Any, setup_context: Any) -> C
         return op(*arguments)
 
     return call
-
-
-# [/shortcut]
 
 
 def _is_ordinary(x: Tensor) -> bool:

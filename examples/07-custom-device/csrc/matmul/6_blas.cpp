@@ -32,7 +32,6 @@ namespace matmul {
 #if defined(WITH_BLAS)
 namespace {
 
-// [blas]
 constexpr int kRowMajor = 101, kAsItIs = 111, kTransposed = 112;
 
 // BLAS takes a matrix with its rows or its columns in one piece. Any other is copied.
@@ -56,7 +55,6 @@ struct Operand {
     }
   }
 };
-// [/blas]
 
 Gemm<float>* gemm_for(float /*type*/) { return CBLAS(sgemm); }
 Gemm<double>* gemm_for(double /*type*/) { return CBLAS(dgemm); }

@@ -8,7 +8,6 @@ import tensorflow as tf
 
 __all__ = ["Add2", "add2"]
 
-# [load]
 _built_for = Path(__file__).with_name("built_for_tensorflow.txt").read_text()
 if _built_for != tf.__version__:  # before the linker can answer with an undefined symbol
     raise ImportError(
@@ -16,7 +15,6 @@ if _built_for != tf.__version__:  # before the linker can answer with an undefin
         f"{tf.__version__}; build it again with this one"
     )
 _op = tf.load_op_library(str(Path(__file__).with_name("_C.so"))).Add2Tf
-# [/load]
 
 
 def add2(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:

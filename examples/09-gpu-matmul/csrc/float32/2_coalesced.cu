@@ -3,11 +3,10 @@
 
 namespace gpu_matmul {
 
+// [kernel]
 __global__ void coalesced_kernel(Matrix<const float> a, Matrix<const float> b, Matrix<float> c) {
   const auto [top, left] = tile_of_block(c, 32);
-  // [change]
   const int row = top + threadIdx.y, column = left + threadIdx.x;
-  // [/change]
   if (!c.has(row, column)) return;
   float sum = 0;
   for (int k = 0; k < a.columns; ++k) {
@@ -17,6 +16,7 @@ __global__ void coalesced_kernel(Matrix<const float> a, Matrix<const float> b, M
   }
   c(row, column) = sum;
 }
+// [/kernel]
 
 void coalesced(Matrix<const float> a, Matrix<const float> b, Matrix<float> c, cudaStream_t stream) {
   coalesced_kernel<<<count_tiles(c, 32), dim3(32, 32), 0, stream>>>(a, b, c);

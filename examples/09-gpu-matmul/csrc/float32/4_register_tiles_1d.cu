@@ -16,12 +16,12 @@ __global__ void __launch_bounds__(512)
   for (int start = 0; start < a.columns; start += 8) {
     a_tile[t / 8][t % 8] = a.or_zero(top + t / 8, start + t % 8);
     b_tile[t / 64][t % 64] = b.or_zero(start + t / 64, left + t % 64);
-    __syncthreads();
+    __syncthreads();  // the tiles are complete
     for (int k = 0; k < 8; ++k) {
       const float of_b = b_tile[k][x];
       for (int i = 0; i < 8; ++i) sums[i] += a_tile[y + i][k] * of_b;
     }
-    __syncthreads();
+    __syncthreads();  // everybody has finished with them
   }
   for (int i = 0; i < 8; ++i) {
     if (c.has(top + y + i, left + x)) c(top + y + i, left + x) = sums[i];

@@ -16,7 +16,7 @@ __global__ void __launch_bounds__(256)
       a_tile[t / 8][t % 8] = a.or_zero(top + t / 8, start + t % 8);
       b_tile[t / 128][t % 128] = b.or_zero(start + t / 128, left + t % 128);
     }
-    __syncthreads();
+    __syncthreads();  // the tiles are complete
     for (int k = 0; k < 8; ++k) {
       float of_a[8], of_b[8];
       for (int i = 0; i < 8; ++i) of_a[i] = a_tile[y + i][k];
@@ -25,9 +25,8 @@ __global__ void __launch_bounds__(256)
         for (int j = 0; j < 8; ++j) sums[i][j] += of_a[i] * of_b[j];
       }
     }
-    __syncthreads();
+    __syncthreads();  // everybody has finished with them
   }
-  // [/kernel]
 #pragma unroll
   for (int i = 0; i < 8; ++i) {
 #pragma unroll
@@ -36,6 +35,7 @@ __global__ void __launch_bounds__(256)
     }
   }
 }
+// [/kernel]
 
 void register_tiles_2d(Matrix<const float> a, Matrix<const float> b, Matrix<float> c,
                        cudaStream_t stream) {

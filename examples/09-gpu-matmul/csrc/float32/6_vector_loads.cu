@@ -21,13 +21,13 @@ __global__ void __launch_bounds__(256)
     a_tile[a_k + 2][a_row] = of_a.z;
     a_tile[a_k + 3][a_row] = of_a.w;
     four_at(b_tile[b_k][b_column]) = load_vector<float4>(b, start + b_k, left + b_column);
-    __syncthreads();
+    __syncthreads();  // the tiles are complete
     for (int k = 0; k < 8; ++k) {
       const float4 a0 = four_at(a_tile[k][y]), a1 = four_at(a_tile[k][y + 4]);
       const float4 b0 = four_at(b_tile[k][x]), b1 = four_at(b_tile[k][x + 4]);
       add_outer_product(sums, a0, a1, b0, b1);
     }
-    __syncthreads();
+    __syncthreads();  // everybody has finished with them
   }
   store_sums(c, sums, {top + y, left + x}, 4, 4);
 }

@@ -15,7 +15,7 @@ __global__ void __launch_bounds__(256, 2)
   const Corner tile = tile_of_block(c, 128);
   GroupProduct<T, 128> product;
   for (int step = 0; step < factors.steps; ++step) {
-    __syncthreads();
+    __syncthreads();  // the barrier is made, and nobody still reads the stage
     if (threadIdx.x == 0) stage.fill(factors, tile, step, full);
     full.wait(step);
     product.start(stage);

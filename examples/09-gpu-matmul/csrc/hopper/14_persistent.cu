@@ -14,7 +14,7 @@ __global__ void __launch_bounds__(kThreads, 1)
     persistent_kernel(const __grid_constant__ Factors factors, Matrix<T> c) {
   Ring& ring = ring_of_block();
   ring.make_barriers(kConsumers / 32);
-  __syncthreads();
+  __syncthreads();  // the barriers are made
   const Tiling<128> tiling(c);
   unsigned turn = 0;  // goes on counting from one tile to the next
   for (unsigned number = blockIdx.x; number < tiling.count(); number += gridDim.x) {

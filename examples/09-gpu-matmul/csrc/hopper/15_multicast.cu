@@ -39,8 +39,8 @@ template <class T>
 __global__ void __cluster_dims__(2) __launch_bounds__(kThreads, 1)
     multicast_kernel(const __grid_constant__ Factors factors, Matrix<T> c) {
   Ring& ring = ring_of_block();
-  ring.make_barriers(2 * kConsumers /
-                     32);  // a stage is refilled in both blocks, so both must have left it
+  // A stage is refilled in both blocks at once, so the consumers of both must have left it.
+  ring.make_barriers(2 * kConsumers / 32);
   sync_cluster();
   const int rank = blockIdx.x % 2;
   const Tiling<256> tiling(c);

@@ -28,7 +28,7 @@ __device__ void wmma_block(Matrix<const T> a, Matrix<const T> b, Matrix<T> c) {
       reinterpret_cast<uint4*>(b_tile)[t] =
           load_vector<uint4>(b, start + t / 16, left + t % 16 * 8);
     }
-    __syncthreads();
+    __syncthreads();  // the tiles are complete
     for (int k = 0; k < 32; k += 16) {
       fragment<matrix_a, 16, 16, 16, T, row_major> of_a[4];
       fragment<matrix_b, 16, 16, 16, T, row_major> of_b[2];
@@ -38,7 +38,7 @@ __device__ void wmma_block(Matrix<const T> a, Matrix<const T> b, Matrix<T> c) {
         for (int j = 0; j < 2; ++j) mma_sync(sums[i][j], of_a[i], of_b[j], sums[i][j]);
       }
     }
-    __syncthreads();
+    __syncthreads();  // everybody has finished with them
   }
   // [/kernel]
 

@@ -19,9 +19,9 @@ __global__ void __launch_bounds__(256)
       tiles.a(t / 4, t % 4) = load_vector<uint4>(a, top + t / 4, start + t % 4 * 8);
       tiles.b(t / 16, t % 16) = load_vector<uint4>(b, start + t / 16, left + t % 16 * 8);
     }
-    __syncthreads();
+    __syncthreads();  // the tiles are complete
     product.add(tiles);
-    __syncthreads();
+    __syncthreads();  // everybody has finished with them
   }
   product.store(c, {top, left});
 #endif

@@ -65,24 +65,22 @@ struct WarpProduct {
   const int y = warp / kAcross * 64, x = warp % kAcross * kColumns;
   float sums[4][kColumns / 8][4] = {};
 
-  // [product]
   template <class Pair>  // of tiles
   __device__ void add(Pair& tiles) {
 #pragma unroll
     for (int k = 0; k < Pair::kDepth; k += 16) {
       // Lanes 0 to 15 name the rows of a 16 x 16 tile's left half, and the others its right half's.
-      const int row = lane % 16, half = lane / 16;
+      const int row = lane % 16, side = lane / 16;
       unsigned of_a[4][4], of_b[kColumns / 16][4];
-      for (int i = 0; i < 4; ++i) load_matrices(of_a[i], tiles.a(y + 16 * i + row, k / 8 + half));
+      for (int i = 0; i < 4; ++i) load_matrices(of_a[i], tiles.a(y + 16 * i + row, k / 8 + side));
       for (int j = 0; j < kColumns / 16; ++j)
-        load_transposed(of_b[j], tiles.b(k + row, x / 8 + 2 * j + half));
+        load_transposed(of_b[j], tiles.b(k + row, x / 8 + 2 * j + side));
       for (int i = 0; i < 4; ++i) {
         for (int j = 0; j < kColumns / 8; ++j)
           multiply_add(T{}, sums[i][j], of_a[i], &of_b[j / 2][j % 2 * 2]);
       }
     }
   }
-  // [/product]
 
   __device__ void store(Matrix<T> c, Corner block) const {
 #pragma unroll

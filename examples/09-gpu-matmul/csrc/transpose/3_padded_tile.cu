@@ -13,7 +13,7 @@ __global__ void transpose_padded_tile_kernel(Matrix<const T> in, Matrix<T> out) 
   for (int y = threadIdx.y; y < 32; y += 8) {
     tile[y][x] = in.or_zero(top + y, left + x);
   }
-  __syncthreads();
+  __syncthreads();  // each thread goes on to read what others have written
   for (int y = threadIdx.y; y < 32; y += 8) {
     const T value = tile[x][y];
     if (out.has(left + y, top + x)) out(left + y, top + x) = value;

@@ -46,7 +46,6 @@ def _transpose_backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
 _PADDED_TILE = 3  # the fastest version of the transpose
 
 
-# [backward]
 def _matmul_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
     """For C = A B, the gradient of A is G Bᵀ and that of B is Aᵀ G: two more matmuls."""
     a, b = ctx.saved_tensors
@@ -56,9 +55,6 @@ def _matmul_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | No
         _ops.matmul(_ops.transpose(a, _PADDED_TILE), grad, ctx.version) if needs_b else None,
         None,
     )
-
-
-# [/backward]
 
 
 def _refuse_tangents(registered: Any, keys: Any, *arguments: Any) -> Any:

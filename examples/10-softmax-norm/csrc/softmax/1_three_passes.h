@@ -10,10 +10,10 @@ namespace softmax_norm {
 
 // [kernel]
 LADDER_INLINE void three_passes(const float* x, float* out, std::int64_t width) {
-  float top = -INFINITY, total = 0;
-  for (std::int64_t i = 0; i < width; ++i) top = fmaxf(top, x[i]);
-  for (std::int64_t i = 0; i < width; ++i) total += expf(x[i] - top);
-  for (std::int64_t i = 0; i < width; ++i) out[i] = expf(x[i] - top) / total;
+  float row_max = -INFINITY, row_sum = 0;
+  for (std::int64_t i = 0; i < width; ++i) row_max = fmaxf(row_max, x[i]);
+  for (std::int64_t i = 0; i < width; ++i) row_sum += expf(x[i] - row_max);
+  for (std::int64_t i = 0; i < width; ++i) out[i] = expf(x[i] - row_max) / row_sum;
 }
 // [/kernel]
 

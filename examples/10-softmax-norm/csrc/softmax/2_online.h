@@ -11,20 +11,20 @@
 namespace softmax_norm {
 
 // [running]
-// Of some numbers: the largest, and the sum of exp(number - top).
+// Of some numbers: the largest, and the sum of exp(number - row_max).
 struct Running {
-  float top = -FLT_MAX;  // not -inf, because -inf less -inf is NaN
-  float total = 0;
+  float row_max = -FLT_MAX;  // not -inf, because -inf less -inf is NaN
+  float row_sum = 0;
 
   // Each sum is rescaled from its own maximum to the new one.
   LADDER_INLINE void merge(Running other) {
-    const float highest = fmaxf(top, other.top);
-    total = total * expf(top - highest) + other.total * expf(other.top - highest);
-    top = highest;
+    const float new_max = fmaxf(row_max, other.row_max);
+    row_sum = row_sum * expf(row_max - new_max) + other.row_sum * expf(other.row_max - new_max);
+    row_max = new_max;
   }
   LADDER_INLINE void add(float number) { merge({number, 1}); }
   [[nodiscard]] LADDER_INLINE float probability(float number) const {
-    return expf(number - top) / total;
+    return expf(number - row_max) / row_sum;
   }
 };
 

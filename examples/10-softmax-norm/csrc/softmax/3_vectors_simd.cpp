@@ -13,25 +13,26 @@ void vectors(const float* x, float* out, std::int64_t width) {
   constexpr int kLanes = V::kLanes;
   // The end of the row goes into a vector of its own, filled up with numbers that weigh nothing.
   const std::int64_t whole = width - width % kLanes;
-  float tail[kLanes], lanes[kLanes], top = -INFINITY, total = 0;
+  float tail[kLanes], lanes[kLanes], row_max = -INFINITY, row_sum = 0;
   for (int i = 0; i < kLanes; ++i) tail[i] = whole + i < width ? x[whole + i] : -INFINITY;
 
-  V tops = V::load(tail);
-  for (std::int64_t i = 0; i < whole; i += kLanes) tops = max_second_if_nan(V::load(x + i), tops);
-  tops.store(lanes);
-  for (const float lane : lanes) top = lane > top ? lane : top;
+  V maxima = V::load(tail);
+  for (std::int64_t i = 0; i < whole; i += kLanes)
+    maxima = max_second_if_nan(V::load(x + i), maxima);
+  maxima.store(lanes);
+  for (const float lane : lanes) row_max = lane > row_max ? lane : row_max;
 
-  V totals = ladder::exp(V::load(tail) - top);
-  totals.store(tail);
+  V sums = ladder::exp(V::load(tail) - row_max);
+  sums.store(tail);
   for (std::int64_t i = 0; i < whole; i += kLanes) {
-    const V weight = ladder::exp(V::load(x + i) - top);
+    const V weight = ladder::exp(V::load(x + i) - row_max);
     weight.store(out + i);
-    totals = totals + weight;
+    sums = sums + weight;
   }
-  totals.store(lanes);
-  for (const float lane : lanes) total += lane;
+  sums.store(lanes);
+  for (const float lane : lanes) row_sum += lane;
 
-  const float scale = 1 / total;
+  const float scale = 1 / row_sum;
   for (std::int64_t i = 0; i < whole; i += kLanes) (V::load(out + i) * scale).store(out + i);
   for (std::int64_t i = whole; i < width; ++i) out[i] = tail[i - whole] * scale;
 }

@@ -11,7 +11,7 @@ inline constexpr int kWarp = 32;
 // Gives every lane the result for the whole warp. In each round, lanes swap with a partner.
 __device__ inline Running merge_warp(Running own) {
   for (int bit = kWarp / 2; bit > 0; bit /= 2) {
-    own.merge({__shfl_xor_sync(~0U, own.top, bit), __shfl_xor_sync(~0U, own.total, bit)});
+    own.merge({__shfl_xor_sync(~0U, own.row_max, bit), __shfl_xor_sync(~0U, own.row_sum, bit)});
   }
   return own;
 }

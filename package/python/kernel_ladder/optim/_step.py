@@ -28,7 +28,6 @@ class Outcome(NamedTuple):
     clip: _clipping.Clip | None  # with max_grad_norm
 
 
-# [step]
 def fused_step(
     rule: Rule,
     groups: list[Group],
@@ -51,6 +50,3 @@ def fused_step(
         clip = _clipping.clip(grads, sum_squares(grads), max_norm, scaling.grad_scale)
     _native.run(work, devices, clip.factor if clip else None)
     return Outcome([], clip)
-
-
-# [/step]

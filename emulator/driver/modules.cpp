@@ -170,6 +170,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
 
 CUresult cuOccupancyMaxActiveClusters(int* clusters, CUfunction function,
                                       const CUlaunchConfig* config) {
-  const cudaLaunchConfig_t same = config != nullptr ? for_runtime(*config) : cudaLaunchConfig_t{};
+  const CUresult result = api(__func__, [&] { given(config); });
+  if (result != CUDA_SUCCESS) return result;
+  const cudaLaunchConfig_t same = for_runtime(*config);
   return forward(__func__, cudaOccupancyMaxActiveClusters, clusters, function, &same);
 }

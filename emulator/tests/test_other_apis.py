@@ -16,6 +16,7 @@ CASES = [
 ]
 SAID = {
     "errors_are_the_drivers_own": ["cuLaunchKernel", "block of (2000, 1, 1)", "no kernel subtract"],
+    "a_missing_launch_configuration_is_refused": ["cuOccupancyMaxActiveClusters", "null"],
     "bug_too_small": ["C is out of bounds: it takes 36 bytes", "in cublasSgemm at", "cublas.cu:"],
     "bug_on_the_host": ["A is not device memory"],
     "bug_beta_reads_c": ["nothing has written C's element (0, 0)", "a beta of 0"],

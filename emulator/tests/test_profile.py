@@ -221,13 +221,15 @@ def test_the_page_shades_waste_and_draws_a_chosen_line(run, browser, width):
     page.on("request", lambda request: fetched.append(request.url))
     page.goto((run[0] / "p.html").as_uri())
     assert len(fetched) == 1
+    page.locator("[open] > summary:focus").wait_for()
     shades = []
     for name, conflicts in (("transpose<32>", 31), ("transpose<33>", 0)):
         section = page.locator("section", has=page.locator("h2", has_text=name))
         line = section.locator("details", has_text="= tile[x][y]")
         banks = line.get_by_label("The lanes in each bank")
-        assert not banks.is_visible()
-        line.locator("summary").click()
+        assert banks.is_visible() == bool(conflicts)  # a kernel's worst line is open already
+        if not conflicts:
+            line.locator("summary").click()
         assert banks.is_visible()
         assert banks.locator(".conflict").count() == conflicts
         assert line.get_by_label("The lanes in each sector").locator(".sector").count() == 4

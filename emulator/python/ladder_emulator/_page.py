@@ -39,7 +39,8 @@ meter { width: 12rem; }
 """
 _HOW_TO_READ = (
     "A line that touches memory shows its cost as a multiple of the ideal, and is the redder the "
-    "more of the kernel's cost it wastes. Choose one to see its worst request, lane by lane."
+    "more of the kernel's cost it wastes. The worst is open. Choose any other to see "
+    "its worst request, lane by lane."
 )
 
 
@@ -49,7 +50,13 @@ def _table(tally: Tally) -> str:
     return f"<table><tr>{head}{''.join(f'<tr>{row}' for row in rows)}</table>"
 
 
-def _line(place: Place, tally: Tally, kernels_cost: int, share_of_bound: float) -> str:
+def _waste(tally: Tally) -> int:
+    return sum(cost.actual - cost.ideal for cost in tally.costs())
+
+
+def _line(
+    place: Place, tally: Tally, kernels_cost: int, share_of_bound: float, is_open: bool
+) -> str:
     costs = tally.costs()
     ratio = f"{max(cost.ratio for cost in costs):.1f}x" if costs else ""
     text = f"<span>{place.line}</span><span>{ratio}</span>"
@@ -57,7 +64,7 @@ def _line(place: Place, tally: Tally, kernels_cost: int, share_of_bound: float) 
     text += f"<code>{escape(source_of(place))}{mark}</code>"
     if not costs:
         return f'<div class="line">{text}</div>'
-    wasted = sum(cost.actual - cost.ideal for cost in costs) / kernels_cost
+    wasted = _waste(tally) / kernels_cost
     shade = f"rgb(248 81 73 / {0.1 + 0.45 * math.sqrt(wasted):.2f})" if wasted else "#2f81f71a"
     inside = [f"<p>{tally.counts['warp_instructions']:,} warp instructions</p>", _table(tally)]
     for kind, request in tally.worst.items():
@@ -65,8 +72,10 @@ def _line(place: Place, tally: Tally, kernels_cost: int, share_of_bound: float) 
         inside.append(f"<p><b>{name}</b>, {cost}. {cause(request)}</p>")
         if not kind.startswith("constant"):
             inside.append((_pictures.banks if request.is_shared else _pictures.sectors)(request))
-    summary = f'<summary class="line" style="background: {shade}">{text}</summary>'
-    return f"<details>{summary}<div>{''.join(inside)}</div></details>"
+    # A browser scrolls to the first element that has `autofocus`, and needs no script for it.
+    attributes = f'class="line" style="background: {shade}"{" autofocus" * is_open}'
+    summary = f"<summary {attributes}>{text}</summary>"
+    return f"<details{' open' * is_open}>{summary}<div>{''.join(inside)}</div></details>"
 
 
 def _source(kernel: Kernel) -> str:
@@ -80,6 +89,8 @@ def _source(kernel: Kernel) -> str:
         for place in set(places):
             shares[place] += share
     kernels_cost = sum(cost.actual for cost in kernel.total().costs())
+    wastes = {Place(f, at): _waste(own) for f, lines in files.items() for at, own in lines.items()}
+    worst = max((p for p in wastes if wastes[p]), key=wastes.__getitem__, default=None)
     out = [] if files else ["<p>Compile with -lineinfo to see the source.</p>"]
     for n, (file, lines) in enumerate(files.items()):
         if n and not any(lines[at].costs() or shares[Place(file, at)] >= 0.05 for at in lines):
@@ -91,7 +102,8 @@ def _source(kernel: Kernel) -> str:
         for before, number in zip([shown[0], *shown], shown, strict=False):
             out += ['<div class="line"><span>⋮</span></div>'] * (number > before + 1)
             place = Place(file, number)
-            out.append(_line(place, lines.get(number, Tally()), kernels_cost, shares[place]))
+            tally = lines.get(number, Tally())
+            out.append(_line(place, tally, kernels_cost, shares[place], place == worst))
     return "\n".join(out)
 
 

@@ -192,6 +192,10 @@ def as_json(kernels: list[Kernel]) -> dict[str, Any]:
             "registers": kernel.registers,
             "spill_bytes": kernel.spill_bytes,
             "occupancy": kernel.occupancy(),
+            "worst_requests": {
+                kind: [request.offsets.get(lane) for lane in range(32)]
+                for kind, request in kernel.total().worst.items()
+            },
             **(of_estimate(kernel.estimate) if kernel.estimate else {}),
             "lines": [
                 {**place(places[0]), "inlined_at": list(map(place, places[1:])), **tally.counts}

@@ -72,6 +72,15 @@ CASE(arguments_come_in_both_ways_and_a_variable_is_kept) {
   DRIVER(cuModuleUnload(module));
 }
 
+CASE(a_missing_launch_configuration_is_refused) {
+  const CUfunction add = start();
+  int clusters = 0;
+  const char* name = nullptr;
+  const CUresult result = cuOccupancyMaxActiveClusters(&clusters, add, nullptr);
+  DRIVER(cuGetErrorName(result, &name));
+  EXPECT(result == CUDA_ERROR_INVALID_VALUE);
+}
+
 CASE(events_order_streams) {
   const CUfunction add = start();
   const Arguments given = four_sevens();

@@ -2,11 +2,14 @@
 
 import re
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 from torch.utils.hipify import hipify_python
 
-NVCC = ["nvcc", "-std=c++20", "-O3", "--fmad=false", "-Icommon/include"]
+from ladder_cli.environment import existing
+
 # Each source's number of kernels, and the name and number of those that must load 128 bits.
 KERNELS = {
     "optim/gpu_driver.cu": (41, "update_kernel", 40),  # 5 rules x 8 kinds of storage, and a counter
@@ -17,11 +20,11 @@ KERNELS = {
 }
 
 
-def local_memory(sh, source, architecture, folder):
-    """Compile, and return each function's stack and spill bytes. The PTX stays in `folder`."""
-    target = f"-gencode=arch=compute_{architecture},code=[sm_{architecture},compute_{architecture}]"
-    keep = ["--keep", "--keep-dir", folder, "-o", folder / "kernels.o"]
-    report = sh(*NVCC, target, "-Xptxas=-v", *keep, "-c", source)
+def local_memory(sh, ptx, architecture, folder):
+    """Make machine code, and return each function's stack and spill bytes."""
+    ptxas = Path(shutil.which("nvcc")).resolve().with_name("ptxas")
+    flags = [f"-arch=sm_{architecture}", "--fmad=false", "-v", "-o", folder / "kernels.cubin"]
+    report = sh(ptxas, *flags, ptx)
     sizes = r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads"
     found = re.findall(rf"Function properties for (\S+)\s+{sizes}", report)
     return {name: sum(map(int, numbers)) for name, *numbers in found}
@@ -30,13 +33,14 @@ def local_memory(sh, source, architecture, folder):
 @pytest.mark.parametrize("architecture", [pytest.param(80, marks=pytest.mark.slow), 90])
 @pytest.mark.parametrize("source", KERNELS)
 def test_no_spills_no_stack_and_wide_accesses(sh, needs, tmp_path, source, architecture):
-    needs("nvcc")
-    used = local_memory(sh, f"common/src/{source}", architecture, tmp_path)
+    family, stem = source.removesuffix(".cu").split("/")
+    ptx = existing(sys.executable).build / f"ptx/ladder_{family}/{stem}.compute_{architecture}.ptx"
+    needs("nvcc", str(ptx))
+    used = local_memory(sh, ptx, architecture, tmp_path)
     kernels, wide_name, wide_kernels = KERNELS[source]
     assert len(used) == kernels
     assert {name for name, size in used.items() if size} == set()
 
-    (ptx,) = tmp_path.glob("*.ptx")
     entries = ptx.read_text().split(".entry ")[1:]
     bodies = [b for b in entries if wide_name in b.partition("(")[0]]
     assert len(bodies) == wide_kernels
@@ -65,7 +69,8 @@ def test_that_check_sees_a_stack_frame(sh, needs, tmp_path):
     (tmp_path / "bad.cu").write_text(
         "__global__ void k(int* x) { int a[99] = {}; a[x[0]] = 1; x[0] = a[x[1]]; }"
     )
-    assert max(local_memory(sh, tmp_path / "bad.cu", 80, tmp_path).values()) > 0
+    sh("nvcc", "-arch=compute_80", "-ptx", "bad.cu", cwd=tmp_path)
+    assert max(local_memory(sh, tmp_path / "bad.ptx", 80, tmp_path).values()) > 0
 
 
 @pytest.mark.slow

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.slow
 OLDEST, OLDEST_TRANSFORMERS = "2.11.0", "5.17.0"
 # All that the machine of a gpu-check can be assumed to have.
 TOOLS = ["cmake", "ninja", "pytest", "hypothesis", "rich", "pybind11", "scikit-build-core"]
+ONE_CARD = {"CUDAARCHS": "80"}  # the wheels are built for every card, and once is enough
 TORCH = "import torch; print(torch.__version__, torch.__file__)"
 
 
@@ -102,6 +103,7 @@ def test_it_installs_and_trains_leaving_torch_as_it_was(
             "install",
             wheels[-1] if origin == "wheel" else f"git+file://{source}",
             PATH=users_path,
+            **ONE_CARD,
         )
     assert sh(python, "-c", TORCH) == before
     has_gpu_kernels = sh(python, "-c", "from kernel_ladder import _C; print(_C.gpu == 'cuda')")
@@ -119,14 +121,24 @@ def test_the_oldest_tools_that_we_name_build_the_package(sh, needs, source, tmp_
     tools = ["python=3.10", "pip", "gxx=11", "cuda-nvcc=12.0", "cuda-cudart-static=12.0"]
     sh("micromamba", "create", "-y", "-p", tmp_path / "env", "-c", "conda-forge", *tools)
     run = [shutil.which("micromamba"), "run", "-p", tmp_path / "env", "python", "-m"]
-    sh(*run, "pip", "install", "--no-deps", "--target", tmp_path / "site", source, PATH=os.defpath)
+    sh(
+        *run,
+        "pip",
+        "install",
+        "--no-deps",
+        "--target",
+        tmp_path / "site",
+        source,
+        PATH=os.defpath,
+        **ONE_CARD,
+    )
     sh(*run, "compileall", "-q", source / "tools", source / "package", source / "examples")
     assert b"update_kernel" in (tmp_path / "site/kernel_ladder/_C.abi3.so").read_bytes()
     shutil.rmtree(tmp_path / "env")
 
 
 def test_the_tour_passes_with_condas_torch(sh, environment, source):
-    output = sh(source / "ladder", "tour", "--python", environment("cpu-only"))
+    output = sh(source / "ladder", "tour", "--python", environment("cpu-only"), **ONE_CARD)
     assert output.count(" yes ") >= 12
 
 

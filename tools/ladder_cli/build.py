@@ -9,6 +9,8 @@ from .shell import ROOT, Command, must
 
 JOBS = str(os.cpu_count() or 2)
 PACKAGE = ROOT / "package"
+# With no card, machine code would only lengthen the build: the emulator runs PTX.
+_ONLY_PTX = "75-virtual;80-virtual;90-virtual"
 
 
 def examples() -> list[Path]:
@@ -40,17 +42,17 @@ def commands(environment: Environment, *options: str) -> tuple[Command, Command]
     tree = environment.build
     tree.mkdir(parents=True, exist_ok=True)
     (tree / "ladder-python.txt").write_text(str(environment.python))
-    # CMake remembers its compilers for good, so it must start again when nvcc comes or goes.
-    note, compilers = (
-        tree / "ladder-compilers.txt",
-        f"{environment.which('nvcc')} {os.getenv('CXX')}",
-    )
+    # CMake remembers its compilers and targets for good. It must start again if those change.
+    note, driver = tree / "ladder-compilers.txt", environment.which("nvidia-smi")
+    compilers = f"{environment.which('nvcc')} {os.getenv('CXX')} {driver}"
     is_fresh = not note.exists() or note.read_text() != compilers
     note.write_text(compilers)
     configure: list[str | Path] = ["cmake", "-S", ROOT, "-B", tree, *options]
     configure += [f"-DPython_EXECUTABLE={environment.python}", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
     if is_fresh or not (tree / "CMakeCache.txt").exists():
         configure += ["--fresh", "-G", "Ninja"]
+        if not (driver or os.getenv("CUDAARCHS")):  # first, so that `options` may overrule it
+            configure.insert(1, f"-DCMAKE_CUDA_ARCHITECTURES={_ONLY_PTX}")
     return configure, ["cmake", "--build", tree, "--parallel", JOBS]
 
 

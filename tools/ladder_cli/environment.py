@@ -170,7 +170,18 @@ def _install(python: Path, groups: tuple[str, ...]) -> None:
         digest = _digest(wanted.read_text() + constraints.read_text())
         if not stamp.exists() or stamp.read_text() != digest:
             size = " (torch is a download of some gigabytes)" if group == "build" else ""
-            install = [python, "-m", "pip", "install", "-r", wanted, "-c", constraints]
+            # Most of torch's and transformers' modules are never imported, so none is compiled now.
+            install = [
+                python,
+                "-m",
+                "pip",
+                "install",
+                "--no-compile",
+                "-r",
+                wanted,
+                "-c",
+                constraints,
+            ]
             must(f"Installing the {group} requirements{size}", [str(part) for part in install])
             stamp.write_text(digest)
             if group == "build":  # this torch may have another CUDA than the nvcc that is there

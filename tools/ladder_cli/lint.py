@@ -1,14 +1,15 @@
 """The linters: clang-format, clang-tidy and ruff on all code, mypy on all but the tests."""
 
+import hashlib
 import os
+import re
+import shlex
 import shutil
-import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from . import build
 from .environment import Environment
-from .shell import ROOT, run
+from .shell import ROOT, Command, run
 
 _ISAS = {
     "avx2": ["--target=x86_64-linux-gnu", "-mavx2", "-mfma", "-mf16c"],
@@ -69,7 +70,6 @@ def style(environment: Environment) -> bool:
 
 def tidy(environment: Environment, skipped: list[str]) -> bool:
     """Run clang-tidy. Headers are checked where they are included."""
-    print("==> clang-tidy", flush=True)
     folders = environment.ask(
         "import sysconfig, torch.utils.cpp_extension as e;"
         "print(e.CUDA_HOME, sysconfig.get_path('include'), *e.include_paths(), sep='\\n')"
@@ -77,8 +77,10 @@ def tidy(environment: Environment, skipped: list[str]) -> bool:
     cuda_home, *includes = (folders or "").splitlines()
     includes.append(str(environment.build / "package/dlpack"))
     includes += map(str, environment.build.glob("_deps/googletest-src/googletest/include"))
-    flags = ["-xc++", "-std=c++20", "-Wall", "-Wextra", "-Icommon/include", "-Icommon/src"]
-    flags += ["-Iexercises/grading", '-DANSWER="solution.h"', "-Iemulator"]
+    flags = ["-xc++", "-std=c++20", "-Wall", "-Wextra", '-DANSWER="solution.h"']
+    flags += [
+        f"-I{ROOT / f}" for f in ("common/include", "common/src", "exercises/grading", "emulator")
+    ]
     flags += ["-DTORCH_EXTENSION_NAME=linted", "-DWITH_ZLIB", "-DWITH_BLAS"]
     files, kernels = _sources(".cpp"), []
     if build.has_cuda_kernels(environment) and Path(cuda_home, "include/cuda_runtime.h").exists():
@@ -117,21 +119,37 @@ def tidy(environment: Environment, skipped: list[str]) -> bool:
     jobs += [(file, [*_AS_CUDA, f"--cuda-path={cuda_home}"]) for file in kernels]
     flags += [f"-isystem{folder}" for folder in includes]
 
-    def check(job: tuple[Path, list[str]]) -> bool:
-        file, own = job
-        command = ["clang-tidy", "--quiet", str(file), "--", *own, *flags, *own]
-        command[1:1] = [_NOT_FOR_KERNELS] * (file in kernels)
-        done = subprocess.run(
-            command,
-            cwd=ROOT,
-            env=environment.variables(),
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        if done.returncode != 0:
-            print(done.stdout + done.stderr, flush=True)
-        return done.returncode == 0
+    plain = ["clang-tidy", "--quiet"]
+    with_kernels = [*plain, _NOT_FOR_KERNELS]
+    commands = [
+        [*(with_kernels if file in kernels else plain), str(file), "--", *own, *flags, *own]
+        for file, own in jobs
+    ]
+    return _run_where_changed(commands, environment)
 
-    with ThreadPoolExecutor(int(build.JOBS)) as pool:
-        return all(list(pool.map(check, jobs)))
+
+def _run_where_changed(commands: list[list[str]], environment: Environment) -> bool:
+    """ninja repeats a check only if it failed, or if a file that it read has changed."""
+
+    def escaped(path: object) -> str:
+        return re.sub(r"([$ :])", r"$\1", str(path))
+
+    folder = environment.build / "tidy"
+    folder.mkdir(exist_ok=True)
+    settings = [ROOT / ".clang-tidy", *ROOT.glob("*/.clang-tidy"), environment.which("clang-tidy")]
+    lines = ["rule tidy", "  command = $check && touch $out", "  depfile = $out.d"]
+    for command in commands:
+        stamp = hashlib.sha256(repr(command).encode()).hexdigest()[:16]
+        headers = ["-Xclang", "-dependency-file", "-Xclang", str(folder / f"{stamp}.d")]
+        check = shlex.join([*command, *headers, f"-Wp,-MT,{stamp}", "-Wp,-sys-header-deps"])
+        lines += [
+            f"build {stamp}: tidy | {' '.join(map(escaped, settings))}",
+            f"  check = {check.replace('$', '$$')}",
+            f"  description = {escaped(Path(command[command.index('--') - 1]).relative_to(ROOT))}",
+        ]
+    (folder / "build.ninja").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    ninja: Command = ["ninja", "-C", folder, "-j", build.JOBS, "-k", "0"]
+    result = run("clang-tidy", ninja, environment.variables())
+    if not result.ok:
+        print(result.output)
+    return result.ok

@@ -21,15 +21,16 @@ def script(
     timeout: float | None = None,
     variables: dict[str, str] | None = None,
     under: Command = (),
+    progress: str = "",
 ) -> tuple[Result, Json | None]:
     """Return how the script ended, and its results if it got as far as writing them.
 
-    ``under`` is a command that runs another, such as the emulator.
+    ``under`` is a command that runs another, such as the emulator. ``progress`` begins the title.
     """
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "result.json")
         result = run(
-            f"{path.parent.name}: {path.name} {' '.join(arguments)}",
+            f"{progress}{path.parent.name}: {path.name} {' '.join(arguments)}",
             [*under, environment.python, path, *arguments, "--json", out],
             environment.variables(**(variables or {})),
             echo=echo,

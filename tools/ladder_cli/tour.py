@@ -1,6 +1,8 @@
 """./ladder tour: set up, build, then check and time every rung beside PyTorch."""
 
 import argparse
+import itertools
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from . import build, emulate, manifest, rungs
@@ -15,21 +17,28 @@ def main(args: argparse.Namespace) -> None:
 
     tensorflow = args.all and environment.for_tensorflow() is not None
 
-    rows = []
-    for device in ["cpu", "cuda"] if has_gpu and has_kernels else ["cpu"]:
-        for example in build.examples():
-            # TensorFlow needs CUDA libraries of its own, so the tour keeps it on the CPU.
-            is_for_it = device in manifest.of(example).devices
-            if not is_for_it or (build.is_tensorflow(example) and device != "cpu"):
-                continue
-            if tensorflow or not build.is_tensorflow(example):
-                own = build.environment_of(example, environment) or environment
-                rows += _bench(own, example, device)
+    scripts = {
+        example: _scripts(example, build.environment_of(example, environment) or environment)
+        for example in build.examples()
+        if tensorflow or not build.is_tensorflow(example)
+    }
+    # TensorFlow needs CUDA libraries of its own, so the tour keeps it on the CPU.
+    on_cuda = [script for example in build.gpu_examples() for script in scripts[example]]
+    timed = [(s, "cpu") for e in scripts if "cpu" in manifest.of(e).devices for s in scripts[e]]
+    timed += [(script, "cuda") for script in on_cuda if has_gpu and has_kernels]
     no_emulator = emulate.obstacle_for_torch(environment) if has_kernels else "there are no kernels"
-    if not has_gpu and not no_emulator:
+    emulated = [] if has_gpu or no_emulator else on_cuda
+    numbers = itertools.count(1)
+
+    def visit(script: Path, device: str, under: Command = ()) -> list[list[str]]:
+        own = build.environment_of(script.parent, environment) or environment
+        return _rows(own, script, device, under, f"[{next(numbers)}/{len(timed) + len(emulated)}] ")
+
+    rows = [row for script, device in timed for row in visit(script, device)]
+    if emulated:  # nothing is timed there, so these can share the machine
         under = [*emulate.launcher(environment), "--strict", "--"]
-        for example in build.gpu_examples():
-            rows += _bench(environment, example, "cuda", under)
+        with ThreadPoolExecutor(min(4, int(build.JOBS))) as pool:
+            rows += itertools.chain(*pool.map(lambda s: visit(s, "cuda", under), emulated))
     print_table(["Rung", "What", "Back end", "Correct", "Speed-up"], rows)
 
     print()
@@ -48,19 +57,18 @@ def main(args: argparse.Namespace) -> None:
         raise Stop(f"{', '.join(wrong)} gave a wrong result or none; the details are above.")
 
 
-def _bench(
-    environment: Environment, example: Path, device: str, under: Command = ()
-) -> list[list[str]]:
+def _scripts(example: Path, environment: Environment) -> list[Path]:
     if missing := build.lacking(example, environment):
         print(f"Skipped: {example.name}, because this Python lacks {missing}.")
         return []
-    scripts = (example / name for name in manifest.of(example).tour)
-    return [row for script in scripts for row in _rows(environment, script, device, under)]
+    return [example / name for name in manifest.of(example).tour]
 
 
-def _rows(environment: Environment, script: Path, device: str, under: Command) -> list[list[str]]:
-    example = script.parent
-    result, data = rungs.script(environment, script, "--quick", "--device", device, under=under)
+def _rows(
+    environment: Environment, script: Path, device: str, under: Command, progress: str
+) -> list[list[str]]:
+    example, arguments = script.parent, ["--quick", "--device", device]
+    result, data = rungs.script(environment, script, *arguments, under=under, progress=progress)
     if not result.ok:
         print(result.output)
     if data is None:

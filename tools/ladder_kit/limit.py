@@ -73,9 +73,8 @@ def peak_of(flops: int) -> Call:
 
 def _on_torch_threads(size: int, task: object, context: object) -> Call:
     span = [ctypes.c_int64(n) for n in (0, size, 1 << 17)]
-    return functools.partial(
-        ctypes.CDLL(torch._C.__file__).torch_parallel_for, *span, task, context
-    )
+    stable_abi = ctypes.CDLL("libtorch_cpu.so")  # importing torch has loaded it
+    return functools.partial(stable_abi.torch_parallel_for, *span, task, context)
 
 
 @functools.cache

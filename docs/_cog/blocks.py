@@ -4,10 +4,12 @@ import hashlib
 import json
 import os
 import re
-import textwrap
 from pathlib import Path
 
 import cog
+import course
+import excerpts
+import pictures
 import plots
 import tables
 import timings
@@ -18,11 +20,17 @@ from ladder_cli.rungs import Json, first_peer
 from ladder_cli.shell import ROOT
 
 __all__ = [
+    "changes",
     "counts",
     "coverage",
     "estimates",
     "headline",
+    "helpers",
+    "kernel",
     "limits",
+    "needs",
+    "part",
+    "picture",
     "plot",
     "public_timings",
     "public_timings_of",
@@ -33,7 +41,6 @@ __all__ = [
 _LANGUAGES = {".py": "python", ".txt": "cmake", ".sh": "sh", ".cu": "cuda", ".patch": "diff"}
 _NAMES = {
     "AMD EPYC (family 25, model 1)": "AMD EPYC (Zen 3)",
-    "AMD EPYC (family 26, model 2)": "AMD EPYC (Zen 5)",
 }
 
 
@@ -41,16 +48,70 @@ def _write(text: str) -> None:
     cog.outl(f"\n{text}\n")
 
 
+def _code(path: str, code: str, language: str = "", remark: str = "") -> None:
+    language = language or _LANGUAGES.get(Path(path).suffix, "cpp")
+    _write(f"`{path}`\n\n{remark}```{language}\n{code}\n```")
+
+
 def snippet(path: str, name: str | None = None) -> None:
     """Show a file, or its lines between the comments [name] and [/name]."""
-    code = (ROOT / path).read_text(encoding="utf-8")
-    if name:
-        found = re.search(rf"(?://|#) \[{name}\]\n(.*?)\n *(?://|#) \[/{name}\]", code, re.DOTALL)
-        if found is None:
-            raise ValueError(f"{path} has no markers [{name}] and [/{name}]")
-        code = textwrap.dedent(found[1])
-    language, code = _LANGUAGES.get(Path(path).suffix, "cpp"), code.strip("\n")
-    _write(f"`{path}`\n\n```{language}\n{code}\n```")
+    _code(path, excerpts.marked(path, name))
+
+
+def helpers(path: str, names: str) -> None:
+    """Show some of a file's functions and structs."""
+    _code(path, "\n\n".join(excerpts.definition(path, name) for name in names.split()))
+
+
+def _kernel_and_launch(path: str) -> str:
+    return f"{excerpts.marked(path, 'kernel')}\n\n// On the host:\n{excerpts.launch(path)}"
+
+
+def kernel(path: str, since: str | None = None) -> None:
+    """Show a kernel and its launch. The site shades the lines that the file ``since`` lacks."""
+    code, remark = _kernel_and_launch(path), ""
+    if since:
+        lines = excerpts.changed_lines(_kernel_and_launch(str(Path(path).with_name(since))), code)
+        remark = f"<!-- changed: {','.join(map(str, lines))} -->\n"
+    _code(path, code, remark=remark)
+
+
+def changes(path: str, since: str) -> None:
+    """Show only how a kernel and its launch differ from those in the file ``since``."""
+    old = _kernel_and_launch(str(Path(path).with_name(since)))
+    _code(path, excerpts.diff(old, _kernel_and_launch(path)), "diff")
+
+
+def picture(name: str, description: str) -> None:
+    """Show what the function of that name in pictures.py draws."""
+    _drawing(name.replace("_", "-"), getattr(pictures, name)().svg(), description)
+
+
+def _drawing(name: str, svg: str, description: str, source: object = None) -> None:
+    """The file is written unless cog is only checking. A check sees the digest age."""
+    if os.environ.get("LADDER_DRAW"):
+        (ROOT / f"docs/plots/{name}.svg").write_text(svg, encoding="utf-8")
+    digest = hashlib.sha256(json.dumps(source or svg).encode()).hexdigest()[:8]
+    _write(f"<!-- {digest} -->\n\n![{description}](plots/{name}.svg)")
+
+
+def part(name: str) -> None:
+    """Show the chapters of one part of the course."""
+    rows = [
+        {
+            "Chapter": course.link(page),
+            "Hours": hours,
+            "Needs": ", ".join(map(course.short_link, needs.split())),
+        }
+        for page, hours, needs in course.PARTS[name]
+    ]
+    _write(tables.markdown(rows))
+
+
+def needs() -> None:
+    """Say what this chapter builds on."""
+    (chapter,) = (c for c in course.CHAPTERS if c.page == Path(cog.inFile).stem)
+    _write(f"*Read first: {' and '.join(map(course.link, chapter.needs.split()))}.*")
 
 
 def counts(example: str, versions: str, counters: str) -> None:
@@ -129,35 +190,29 @@ def _caption(record: Json) -> str:
     return f"*{'; '.join(filter(None, parts))}.{stale}*"
 
 
-def table(suite: str, series: str | None = None) -> None:
-    """Show a suite's results, for each processor on record."""
+def table(suite: str, series: str | None = None, rows: str = "") -> None:
+    """Show a suite's results on each processor, for the rows whose names have that pattern."""
     make = {"precision": tables.precision, "curves": tables.curves}.get(suite, tables.speed)
     for record in _records(suite):
-        _write(f"{make(_rows(record, series))}\n\n{_caption(record)}")
+        chosen = [row for row in _rows(record, series) if re.search(rows, row.get("name", ""))]
+        _write(f"{make(chosen)}\n\n{_caption(record)}")
     if not _records(suite):
         _write(f"**Nothing has been measured{' on a GPU' * (suite == 'gpu-check')}.**")
 
 
-def plot(suite: str, series: str | None = None) -> None:
-    """Show a plot of the first record. Its file is drawn again unless cog is only checking."""
-    if not (records := _records(suite)):
-        return table(suite)
-    rows = _rows(records[0], series)
-    kinds = {"precision": plots.losses, "curves": plots.losses, "waterfall": plots.waterfall}
-    draw = kinds.get(suite, plots.by_size if series == "sizes" else plots.by_row)
-    if os.environ.get("LADDER_DRAW"):
-        (ROOT / f"docs/plots/{suite}.svg").write_text(draw(rows), encoding="utf-8")
-    digest = hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:8]  # a check sees this age
-    picture = f"![A plot of the results of {suite}](plots/{suite}.svg)"
-    _write(f"<!-- of data {digest} -->\n\n{picture}\n\n{_caption(records[0])}")
+def plot(suite: str, description: str, series: str | None = None) -> None:
+    """Show a plot of the first record."""
+    record = _records(suite)[0]
+    rows = _rows(record, series)
+    draw = plots.waterfall if suite == "waterfall" else plots.by_size if series else plots.by_row
+    _drawing(suite, draw(rows), description, rows)
+    _write(_caption(record))
 
 
 def public_timings() -> None:
     """Show the estimates of other people's kernels against their recorded times."""
-    if os.environ.get("LADDER_DRAW"):
-        drawing = plots.estimated_against_recorded(timings.rows(), timings.SETS)
-        (ROOT / "docs/plots/public-timings.svg").write_text(drawing, encoding="utf-8")
-    _write("![Estimated times against recorded ones](plots/public-timings.svg)")
+    drawing = plots.estimated_against_recorded(timings.rows(), timings.SETS)
+    _drawing("public-timings", drawing, "Estimated times against recorded ones", timings.rows())
     _write(tables.markdown([timings.summary(name) for name in timings.SETS]))
     _write("\n".join(map(timings.sources, timings.SETS)))
 

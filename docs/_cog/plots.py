@@ -1,7 +1,6 @@
 """Recorded results as SVG, narrow enough to be read on a phone."""
 
 import io
-import statistics
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -113,27 +112,4 @@ def by_size(rows: list[Json]) -> str:
         lambda n, _: f"{n / 2**20:g}M" if n >= 2**20 else f"{n / 1024:g}K"
     )
     axes.set(xlabel="elements", ylabel="GB/s", ylim=(0, None))
-    return _svg(figure, axes)
-
-
-def losses(rows: list[Json]) -> str:
-    """Held-out loss against the step, as the mean of the seeds. The start is left out."""
-    tasks, modes = (list(dict.fromkeys(run[key] for run in rows)) for key in ("task", "mode"))
-    figure = Figure(figsize=(_INCHES, 0.8 + 2.4 * len(tasks)), layout="constrained")
-    for axes, task in zip(figure.subplots(len(tasks), squeeze=False)[:, 0], tasks, strict=True):
-        for i, mode in enumerate(modes):
-            own = [run for run in rows if (run["task"], run["mode"]) == (task, mode)]
-            mean = [
-                statistics.fmean(point) for point in zip(*(r["losses"] for r in own), strict=True)
-            ]
-            axes.plot(
-                own[0]["steps"][1:],
-                mean[1:],
-                f"-{_MARKERS[i]}",
-                color=_COLOURS[i],
-                label=mode,
-                markersize=7 - i,
-                linewidth=1,
-            )
-        axes.set(title=task, xlabel="step", ylabel="held-out loss")
     return _svg(figure, axes)

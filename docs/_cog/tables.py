@@ -1,6 +1,7 @@
 """Recorded results as Markdown tables."""
 
 import statistics
+from collections import Counter
 
 from ladder_cli.estimates import in_words, share_of_card
 from ladder_cli.rungs import Json, first_peer, share_of_limit
@@ -21,16 +22,20 @@ def _megabytes(amount: float | None) -> str:
 def speed(rows: list[Json]) -> str:
     """Our time, our share of the limit, and our lead over each peer."""
     mains = list(dict.fromkeys(first_peer(row)[0] for row in rows))
-    others = dict.fromkeys(p for row in rows for p in list(row["peers"])[1:])
-    main, more = [], []
+    # The other peers get a column each, unless they have run on fewer than a tenth of the rows.
+    seen = Counter(peer for row in rows for peer in list(row["peers"])[1:])
+    others = [peer for peer, count in seen.items() if count > len(rows) / 10]
+    main = []
     for row in rows:
         name, peer = first_peer(row)
         lead = "**{ratio:.2f}** ({low:.2f} to {high:.2f})".format(**peer)
+        ratios = {other: row["peers"].get(other, {}).get("ratio") for other in others}
         main.append(
             {
                 "Row": row["name"],
                 f"× {mains[0] if len(mains) == 1 else 'peer'}": lead
                 + f" {name}" * (len(mains) > 1),
+                **{f"× {other}": f"{r:.2f}" if r else "" for other, r in ratios.items()},
                 "Threads": str(row["threads"]),
                 "Time": duration(row["seconds"]).replace(" ", "\N{NO-BREAK SPACE}"),
                 "GFLOP/s": f"{row['flops'] / row['seconds'] / 1e9:.1f}" if "flops" in row else "",
@@ -39,18 +44,12 @@ def speed(rows: list[Json]) -> str:
                 "By the peer": _megabytes(row.get("peer_megabytes")),
             }
         )
-        ratios = {other: row["peers"].get(other, {}).get("ratio") for other in others}
-        if any(ratios.values()):
-            more.append(
-                {"Row": row["name"]}
-                | {f"× {p}": f"{r:.2f}" if r else "" for p, r in ratios.items()}
-            )
     runs = {row["run"]["rung"]: row["run"].get("build_seconds") for row in rows}
     builds = [
         {"Rung": rung, "Build": f"{seconds:.0f} s"} for rung, seconds in runs.items() if seconds
     ]
     notes = [row["note"] for row in rows if "note" in row]
-    return "\n\n".join([*(markdown(table) for table in (main, more, builds) if table), *notes])
+    return "\n\n".join([*(markdown(table) for table in (main, builds) if table), *notes])
 
 
 def precision(rows: list[Json]) -> str:
@@ -76,14 +75,13 @@ def precision(rows: list[Json]) -> str:
 
 def curves(rows: list[Json]) -> str:
     """Each run's held-out loss at its start and its end."""
-    unpatched = {run["task"]: run["losses"][-1] for run in rows if run["mode"] == "unpatched"}
     return markdown(
         [
             {
                 "Run": f"{run['task']}, {run['mode']}",
                 "Loss before": f"{run['losses'][0]:.4f}",
                 "Loss after": f"{run['losses'][-1]:.4f}",
-                "Against unpatched": f"{run['losses'][-1] / unpatched[run['task']] - 1:+.2%}",
+                "Against the first": f"{run['losses'][-1] / rows[0]['losses'][-1] - 1:+.2%}",
             }
             for run in rows
         ]

@@ -1,7 +1,6 @@
-"""Fine-tune the real model with and without our kernels, for the chapter's curves."""
+"""Fine-tune the real model with and without our kernels, for the chapter's table of losses."""
 
 import argparse
-import itertools
 import json
 import subprocess
 import sys
@@ -9,13 +8,14 @@ import tempfile
 from pathlib import Path
 
 RUN = ["--lora", "--steps=200", "--batch-size=1", "--length=64", "--every=50", "--prompt="]
+RUNS = [("float32", "unpatched"), ("float32", "patched"), ("as-loaded", "patched")]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, help="the JSON file to write")
     out, runs = parser.parse_args().out, []
-    for dtype, mode in itertools.product(["float32", "as-loaded"], ["unpatched", "patched"]):
+    for dtype, mode in RUNS:
         with tempfile.TemporaryDirectory() as folder:
             result = Path(folder, "run.json")
             options = [

@@ -12,7 +12,6 @@ from ladder_kit import report, timing
 from ladder_kit.memory import rise_in_megabytes
 from ladder_kit.rows import measure
 
-# [stages]
 STAGES = {
     "eager": [],
     "+ the loss": ["linear_cross_entropy"],
@@ -22,7 +21,6 @@ STAGES = {
     "+ linear": ["linear"],
     "+ our AdamW": [],
 }
-# [/stages]
 
 
 def check(ours: list[torch.Tensor], eager: list[torch.Tensor]) -> None:

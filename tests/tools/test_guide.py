@@ -4,6 +4,7 @@ import functools
 import http.server
 import os
 import re
+import runpy
 import shutil
 import sys
 import threading
@@ -103,3 +104,19 @@ def test_a_page_whose_code_has_aged_fails_the_check(root, tmp_path, monkeypatch,
 
 def test_every_generated_block_holds_something():
     assert not [p.name for p in PAGES if re.search(r"]]] -->\s*<!-- \[\[\[end", p.read_text())]
+
+
+def test_each_chapter_needs_only_earlier_ones_and_says_which(root):
+    course = runpy.run_path(str(root / "docs/_cog/course.py"))
+    read, front = set(), (root / "docs/index.md").read_text()
+    for page, _, needs in course["CHAPTERS"]:
+        assert set(needs.split()) <= read, page
+        assert ("[[[cog needs()" in (root / f"docs/{page}.md").read_text()) == bool(needs), page
+        assert f"| {course['link'](page)} |" in front
+        read.add(page)
+    assert {path.stem for path in root.glob("docs/[01]*.md")} <= read
+
+
+def test_no_picture_is_unused(root):
+    text = "".join(page.read_text() for page in PAGES)
+    assert [p.name for p in root.glob("docs/*/*.svg") if f"/{p.name})" not in text] == []

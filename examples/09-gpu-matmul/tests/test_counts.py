@@ -30,7 +30,8 @@ CLAIMS = [
 
 @pytest.fixture(scope="module")
 def counts(emulator, tmp_path_factory):
-    return checked(emulator, EXAMPLE, tmp_path_factory.mktemp("counts"))
+    transposes = [f"transpose_{version}" for version in ("naive", "shared_tile", "padded_tile")]
+    return checked(emulator, EXAMPLE, tmp_path_factory.mktemp("counts"), drawn=transposes)
 
 
 @pytest.mark.parametrize(("version", "before", "counter", "factor"), CLAIMS)

@@ -22,13 +22,13 @@ def marked(path: str, name: str | None) -> str:
 
 
 def definition(path: str, name: str) -> str:
-    """Return a C++ function or struct that is not indented, with the comments above it."""
+    """Return a C++ struct or a function's overloads, if not indented, with their comments."""
     above = r"(?:(?://(?! \[)|template ).*\n)*"
     first_line = rf"(?:struct {name}\b|\w[^(\n]* {name}\()"
-    found = re.search(rf"(?m)^{above}{first_line}(?:.*}}$|(?s:.*?)^}};?$)", _text(path))
-    if found is None:
+    found = re.findall(rf"(?m)^{above}{first_line}(?:.*}}$|(?s:.*?)^}};?$)", _text(path))
+    if not found:
         raise ValueError(f"{path} does not define {name}")
-    return found[0]
+    return "\n\n".join(found)
 
 
 def launch(path: str) -> str:

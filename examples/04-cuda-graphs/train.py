@@ -14,7 +14,6 @@ from train_digits import Net, load_data, prepared
 Step = Callable[[], None]
 
 
-# [capture]
 def capture(step: Step, state: list[Tensor]) -> Step:
     """Warm ``step`` up, undo that in ``state`` and the generator, and return its replay."""
     device, saved = state[0].device, [tensor.detach().clone() for tensor in state]
@@ -36,9 +35,6 @@ def capture(step: Step, state: list[Tensor]) -> Step:
         graph.replay()
 
     return replay
-
-
-# [/capture]
 
 
 def train(folder: str | None, epochs: int, device: torch.device) -> None:

@@ -10,10 +10,11 @@ import softmax_norm
 operator = softmax_norm.rms_norm
 
 
-# [reference]
+# [formula]
 def reference(x: Tensor, weight: Tensor, eps: float) -> Tensor:
     wide = x.to(torch.promote_types(x.dtype, torch.float32))
     return (wide * torch.rsqrt(wide.pow(2).mean(-1, keepdim=True) + eps) * weight).to(x.dtype)
+    # [/formula]
 
 
 def arguments(shape: tuple[int, ...]) -> list[Any]:
@@ -23,4 +24,3 @@ def arguments(shape: tuple[int, ...]) -> list[Any]:
 
 TESTED = [(3, 5), (7,), (2, 3, 33), (0, 8), (4, 0), (5, 1), (3, 257), (2, 1500), (700, 12)]
 TIMED = {"cpu": [(1024, 576), (999, 4100)], "cuda": [(8192, 4096)]}
-# [/reference]

@@ -14,6 +14,7 @@ __device__ void make(std::uint64_t& barrier, unsigned arrivals) {
       : "memory");
 }
 
+// With 0 bytes, this is a plain arrival.
 __device__ void arrive_and_expect(std::uint64_t& barrier, unsigned bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(&barrier)),
                "r"(bytes)

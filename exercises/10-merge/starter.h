@@ -1,5 +1,6 @@
 // Merge two threads' means and variances, as the online softmax merges maxima and sums.
 // LayerNorm needs this. Either side may be empty, and the mean may be far larger than the spread.
+// Measured from a point that is d away from its own mean, a side's squares grow by count * d².
 #pragma once
 
 struct Moments {

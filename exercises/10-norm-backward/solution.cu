@@ -34,8 +34,10 @@ __global__ void grad_weight_kernel(const float* grad, const float* n, float* gra
   __shared__ float of_warp[kWarps][32];
   const int warp = threadIdx.x / 32, lane = threadIdx.x % 32, column = blockIdx.x * 32 + lane;
   float sum = 0;
-  for (int row = warp; row < rows && column < width; row += kWarps) {
-    sum += grad[row * width + column] * n[row * width + column];
+  if (column < width) {  // outside the loop, so that the compiler can start several loads at once
+    for (int row = warp; row < rows; row += kWarps) {
+      sum += grad[row * width + column] * n[row * width + column];
+    }
   }
   of_warp[warp][lane] = sum;
   __syncthreads();  // every warp's sums are there

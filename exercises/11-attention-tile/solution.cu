@@ -2,6 +2,8 @@
 // raises that, both shrink by the same factor. Taking a tile's maximum first costs one rescaling
 // for the tile, and not one for each key. A key past the end scores minus infinity, whose weight is
 // exactly 0.
+#include <cfloat>
+
 constexpr int kThreads = 64, kWidth = 16, kTile = 16;
 
 __global__ void attention_kernel(const float* q, const float* k, const float* v, float* out,

@@ -1,6 +1,8 @@
 // Take a tile of keys into a running softmax.
 // q and out are queries x 16, and k and v are keys x 16. out = softmax(q k^T / 4) v, with no mask.
 // Scores can be in the hundreds. A thread has one query, and the scores never go to memory.
+#include <cfloat>
+
 constexpr int kThreads = 64, kWidth = 16, kTile = 16;
 
 __global__ void attention_kernel(const float* q, const float* k, const float* v, float* out,

@@ -8,7 +8,6 @@
 namespace tiled_attention {
 namespace {
 
-// [kernel]
 void attend_backward(const AttentionBackward& b, Head h, Index first, bool skips) {
   const Attention& c = b.forward;
   const Index queries = std::min(kTile, c.queries - first), width = c.width;
@@ -41,7 +40,6 @@ void attend_backward(const AttentionBackward& b, Head h, Index first, bool skips
     multiply(ds, k, h.row(b.grad_q, first), queries, width, keys, true);
   }
 }
-// [/kernel]
 
 }  // namespace
 

@@ -12,7 +12,7 @@ namespace gpu_matmul {
 
 // [descriptor]
 // Tells wgmma where a tile is: its first address, the bytes from one box to the next, those from 8
-// rows to the next 8, and its swizzle. Addresses and distances count in sixteens.
+// rows to the next 8, and its swizzle. Its unit for addresses and distances is 16 bytes.
 __device__ inline std::uint64_t descriptor_of(const uint4& first) {
   constexpr std::uint64_t kBoxToBox = 64 * 128, kEightRows = 8 * 128, kSwizzle128 = 1;
   const std::uint64_t address = shared_address(&first) % (1 << 18);
@@ -82,7 +82,7 @@ struct GroupProduct {
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
   }
 
-  // Until all that was started is done, but for the newest kLeft calls of start().
+  // Until all that was started is done, except the newest kLeft calls of start().
   template <int kLeft>
   __device__ void wait() {
     asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kLeft) : "memory");

@@ -18,7 +18,7 @@ __device__ inline void start_box(void* to, const CUtensorMap& map, int row, int 
 }
 
 // 128 x 64 elements of A, and 64 x kColumns of B, in boxes whose rows have 128 bytes. The copy
-// swizzles their chunks by the address's own bits, so each box begins on a multiple of 1,024.
+// swizzles their chunks by the address's own bits, so a box must begin on a multiple of 1,024.
 template <int kColumns>
 struct alignas(1024) Stage {
   static constexpr int kDepth = 64, kBoxes = kColumns / 64;

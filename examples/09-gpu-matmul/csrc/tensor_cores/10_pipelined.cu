@@ -52,7 +52,7 @@ __global__ void __launch_bounds__(128, 2)
   fetch(0);
   fetch(1);
   for (int step = 0; step < steps; ++step) {
-    __pipeline_wait_prior(1);  // this thread's copies are in, but for the newest group
+    __pipeline_wait_prior(1);  // this thread's copies are in, except the newest group
     __syncthreads();           // so are everybody's, and nobody still reads the last step's stage
     fetch(step + 2);           // which is the one that this fills
     product.add(stages[step % 3]);

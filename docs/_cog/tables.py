@@ -129,8 +129,8 @@ def limits(rows: dict[str, Json], card: Json) -> str:
         (time, bound), share = _time_and_bound(row), share_of_card(row, card)
         table.append({"Row": title, "Estimate": time, "Of the limit": share, "Bound": bound})
     return (
-        f"{markdown(table)}\n\nA plain copy moves {card['copy_bytes_per_second'] / 1e9:,.0f} GB/s. The "
-        f"peaks are {card['float32_flops'] / 1e12:,.0f} TFLOP/s in float32, and "
+        f"{markdown(table)}\n\nA plain copy moves {card['copy_bytes_per_second'] / 1e9:,.0f} GB/s. "
+        f"The peaks are {card['float32_flops'] / 1e12:,.0f} TFLOP/s in float32, and "
         f"{card['tensor_flops'] / 1e12:,.0f} on the tensor cores."
     )
 

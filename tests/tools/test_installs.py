@@ -81,7 +81,9 @@ def test_the_same_wheels_pass_on_every_torch(sh, environment, source, wheels, ki
     sh(python, "-m", "pip", "install", *wheels)
     suites = ["package", "examples/03-cmake", "tests/test_add2_contract.py"]
     tests = [python, "-m", "pytest", "-q", "-k", "not add2_jit and not add2_setuptools", *suites]
-    assert " passed" in sh(*tests, cwd=source, PYTHONPATH=source / "tools")
+    assert " passed" in sh(
+        *tests, cwd=source, PYTHONPATH=source / "tools", CI=""
+    )  # TRL is not there
 
 
 @pytest.mark.parametrize("origin", ["wheel", "sdist", "git"])

@@ -207,8 +207,12 @@ AS_TWO_TENSORS = {
 @pytest.mark.parametrize("mode", [m for m in modes.NAMES if not m.startswith("autocast")])
 @pytest.mark.parametrize("op", AS_TWO_TENSORS)
 def test_each_of_torchs_modes_is_right(op, mode):
+    refuses = {}
+    if mode.endswith("compiled") and torch.__version__ < "2.14":  # a newer one runs those eagerly
+        refuses["dual|jvp|jacfwd twice"] = "there is no forward mode"
+        refuses["hessian|grad|vmap of grad"] = "Function with functorch transforms"
     with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
-        modes.check(mode, *map(AS_TWO_TENSORS[op], (ops, reference)), torch.device("cpu"), {})
+        modes.check(mode, *map(AS_TWO_TENSORS[op], (ops, reference)), torch.device("cpu"), refuses)
 
 
 def test_forward_mode(op, device):

@@ -49,6 +49,8 @@ def test_a_pickle(kind, mode):
 )
 def test_a_distributed_checkpoint(file, mode, layout, tmp_path):
     pytest.importorskip("numpy", reason="torch's distributed checkpoints need NumPy")
+    if file == "state_format_3.zip" and torch.__version__ < "2.16":
+        pytest.skip("torch 2.16 wrote it, and an older one cannot read its index of the shards")
     import torch.distributed.checkpoint as dcp
     from torch.distributed.checkpoint import state_dict as tools
     from torch.distributed.checkpoint.format_utils import dcp_to_torch_save

@@ -18,6 +18,7 @@ from ..ops import _linear, _shared
 from ._product import CURE, Product
 from ._report import Patch
 from ._torch_internals import (
+    is_compiling,
     without_memory,
     without_torch_dispatch,
     without_torch_function,
@@ -88,7 +89,7 @@ class DeferredLogits(Tensor):
 
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if torch.compiler.is_compiling():
+        if is_compiling():
             with without_torch_function():
                 return func(*args, **kwargs or {})
         kwargs, first, name = kwargs or {}, args[0] if args else None, getattr(func, "__name__", "")

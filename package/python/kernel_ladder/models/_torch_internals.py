@@ -15,6 +15,14 @@ without_torch_function = torch._C.DisableTorchFunctionSubclass
 without_torch_dispatch = torch._C._DisableTorchDispatch
 
 
+def _is_dynamo_at_work() -> bool:
+    return torch.compiler.is_compiling() or torch._guards.CompileContext.try_get() is not None
+
+
+#: True also while torch.compile only looks at a function's inputs. torch 2.11's own is not.
+is_compiling = torch.compiler.is_compiling if torch.__version__ >= "2.14" else _is_dynamo_at_work
+
+
 def without_memory(kind: Any, layout: Tensor, device: torch.device, error: str) -> Any:
     """Return a tensor of that subclass with the shape, strides and dtype of ``layout``.
 

@@ -251,11 +251,14 @@ void HappensBefore::note_read(const machine::Access& access) {
   const machine::Fate& fate = access.warp.instruction().result;
   BlockState& block = blocks_[access.warp.block];
   if ((!fate.is_used && !access.ordering.acquires()) || !is_flag(access)) return;
+  // With -G, a flag's value goes through the stack on its way to the test, which hides that.
+  const bool is_kept_for_a_test = fate.is_stored &&
+                                  access.ordering.order == machine::Order::kRelaxed &&
+                                  access.warp.instruction().statement->opcode == "ld";
   for_flags(access.footprint, [&](Mask lanes, std::uint64_t address) {
-    if (fate.is_compared) {
-      block.observed[address] = now();
+    if (fate.is_compared) block.observed[address] = now();
+    if (fate.is_compared || is_kept_for_a_test)
       block.last_observation = access.warp.grid.instructions;
-    }
     for (int scope = 0; scope < scopes_of(access); ++scope) {
       const Flags& flags = scope == 0 ? blocks_[home_of(access)].flags : flags_;
       const auto flag = flags.find(address);

@@ -40,8 +40,10 @@ class DataFlow {
   std::vector<bool> times() const {
     Indices pending;
     for (const Instruction& instruction : all_) {
-      if (instruction.reads_clock)
-        std::ranges::copy(instruction.writes, std::back_inserter(pending));
+      if (!instruction.reads_clock) continue;
+      // The result of a call gets into a register by the instruction after it.
+      const Instruction& writer = instruction.writes.empty() ? all_[instruction.next] : instruction;
+      std::ranges::copy(writer.writes, std::back_inserter(pending));
     }
     return closure(pending, readers_, &Instruction::writes);
   }

@@ -134,6 +134,23 @@ void deallocate(const Caller& caller) {
 
 }  // namespace
 
+Bits look_at_clock(Warp& warp) {
+  const Bits& skipped = warp.grid.skipped_time;
+  if (warp.spin.is_probing()) {
+    warp.spin.note_read({reinterpret_cast<const std::byte*>(&skipped), sizeof skipped, skipped,
+                         &warp.instruction(), first_lane(warp.active), false});
+  }
+  return warp.grid.instructions * 100 + skipped;
+}
+
+Action call_clock(Decoder& decoder) {
+  decoder.instruction().reads_clock = true;
+  return [](Warp& warp) {
+    const Bits time = look_at_clock(warp);
+    for_lanes(warp.active, [&](int lane) { Caller{warp, lane}.give_back(time); });
+  };
+}
+
 Action call_builtin(Decoder& decoder, const std::string& name) {
   struct Builtin {
     std::string_view name;

@@ -49,6 +49,7 @@ Action call(Decoder& decoder) {
     decoder.operand(next);
     instruction.selector = decoder.input(function, kU64);
   } else {
+    if (function.name == "clock" || function.name == "clock64") return call_clock(decoder);
     const Kernel& kernel = decoder.kernel();
     const auto address = kernel.program->addresses.find(function.name);
     if (address == kernel.program->addresses.end()) return call_builtin(decoder, function.name);

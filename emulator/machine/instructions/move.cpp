@@ -1,5 +1,6 @@
 // Moves between registers, and the addresses of variables.
 #include "machine/grid.h"
+#include "machine/instructions/builtins.h"
 #include "machine/instructions/lanewise.h"
 
 namespace emulator::machine {
@@ -49,17 +50,11 @@ Action address_in_frame(Decoder& decoder, Type type, Bits window) {
   };
 }
 
-// Time is counted in instructions, so that a kernel that waits for it comes to an end.
 Action read_clock(Decoder& decoder, Type type) {
   decoder.instruction().reads_clock = true;
   return [out = decoder.output(0, type)](Warp& warp) {
     PerLane<Bits> bits;
-    const Bits& skipped = warp.grid.skipped_time;
-    bits.fill(warp.grid.instructions * 100 + skipped);
-    if (warp.spin.is_probing()) {
-      warp.spin.note_read({reinterpret_cast<const std::byte*>(&skipped), sizeof skipped, skipped,
-                           &warp.instruction(), first_lane(warp.active), false});
-    }
+    bits.fill(look_at_clock(warp));
     warp.set_bits(out, bits);
   };
 }

@@ -26,9 +26,11 @@ def _parser() -> argparse.ArgumentParser:
 
     command(tour).add_argument("--all", action="store_true", help="also TensorFlow, in .venv-tf")
 
-    add = command(test).add_argument
+    testing = command(test)
+    add = testing.add_mutually_exclusive_group().add_argument
+    add("--quick", action="store_true", help="only the checks that take minutes in all")
     add("--full", action="store_true", help="also the installs and other slow checks")
-    add("--only", nargs="+", choices=test.STEPS, help="just these steps")
+    testing.add_argument("--only", nargs="+", choices=test.STEPS, help="just these steps")
 
     add = command(bench).add_argument
     add("suites", nargs="*", metavar="SUITE", help=f"{', '.join(results.suites())} (default: all)")

@@ -11,10 +11,13 @@ from .environment import prepare
 from .shell import Command, Stop, print_table, run
 
 STEPS = ("style", "tidy", "ctest", "docs", "emulator", "pytest")
+_QUICK_STEPS = ("style", "pytest")
+# The values of the package's kernels and of the rungs that need no compiler to test.
+_QUICK_TESTS = ("package/tests/ops/test_values.py", "package/tests/optim/test_against_torch.py")
 
 
 def main(args: argparse.Namespace) -> None:
-    wanted = args.only or STEPS
+    wanted = args.only or (_QUICK_STEPS if args.quick else STEPS)
     groups = ["build", "test"] + ["lint"] * bool({"style", "tidy"} & set(wanted))
     groups += ["docs"] * bool({"style", "docs", "pytest"} & set(wanted))  # they all read the guide
     groups += ["clients"] * args.full
@@ -49,6 +52,7 @@ def main(args: argparse.Namespace) -> None:
         "--output-on-failure",
     ]
     plain = [*pytest, "-rfE", "--durations=10", *["--full"] * args.full]
+    plain += _QUICK_TESTS if args.quick else []
     if not environment.has_gpu():  # they are the emulator's step
         plain += ["-m", "not gpu"]
 

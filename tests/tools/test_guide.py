@@ -93,9 +93,10 @@ def test_search_and_copy_buttons(site, browser):
 
 
 def test_a_page_whose_code_has_aged_fails_the_check(root, tmp_path, monkeypatch, plant):
-    shutil.copytree(root / "docs/_cog", tmp_path / "docs/_cog")
+    shutil.copytree(root / "docs", tmp_path / "docs")
+    shutil.copy(root / "README.md", tmp_path)
     (tmp_path / "tools").symlink_to(root / "tools")
-    page = shutil.copy(root / "docs/01-add2-jit.md", tmp_path / "README.md")
+    page = tmp_path / "docs/01-add2-jit.md"
     monkeypatch.setattr(docs, "ROOT", tmp_path)
     assert docs.cog(existing(sys.executable), refresh=False)
     plant(page, "PYBIND11_MODULE", "PYBIND10_MODULE")

@@ -12,8 +12,15 @@ from .shell import Command, Stop, print_table, run
 
 STEPS = ("style", "tidy", "ctest", "docs", "emulator", "pytest")
 _QUICK_STEPS = ("style", "pytest")
-# The values of the package's kernels and of the rungs that need no compiler to test.
-_QUICK_TESTS = ("package/tests/ops/test_values.py", "package/tests/optim/test_against_torch.py")
+# The kernels' values on the CPU, and patch. None of these builds a project.
+_QUICK_TESTS = (
+    "package/tests/ops/test_values.py",
+    "package/tests/optim/test_against_torch.py",
+    "package/tests/models/test_patch.py",
+    "examples/05-fused-optim",
+    "examples/10-softmax-norm",
+    "examples/11-attention",
+)
 
 
 def main(args: argparse.Namespace) -> None:

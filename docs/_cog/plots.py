@@ -5,7 +5,6 @@ import io
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
 
 from ladder_cli.rungs import Json
 
@@ -27,10 +26,10 @@ def _svg(figure: Figure, axes: Axes) -> str:
 
 
 def _speeds(rows: list[Json]) -> dict[str, dict[int, float]]:
-    """Return each contender's GB/s or GFLOP/s, by the number of the row."""
+    """Return each contender's GB/s, by the number of the row."""
     found: dict[str, dict[int, float]] = {"ours": {}}
     for n, row in enumerate(rows):
-        ours = found["ours"][n] = row.get("flops", row.get("bytes", 1e9)) / row["seconds"] / 1e9
+        ours = found["ours"][n] = row["bytes"] / row["seconds"] / 1e9
         for name, peer in (
             row["peers"] | ({"limit": row["limit"]} if "limit" in row else {})
         ).items():
@@ -86,14 +85,8 @@ def by_row(rows: list[Json]) -> str:
     names = [row["name"] + f", {row['threads']} threads" * (row["threads"] > 1) for row in rows]
     _name_rows(axes, names)
     everything = [speed for own in speeds.values() for speed in own.values()]
-    if max(everything) > 20 * min(everything):
-        axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.xaxis.set_minor_formatter(NullFormatter())
-    else:
-        axes.set_xlim(0, 1.08 * max(everything))
-    axes.set_xlabel("GFLOP/s" if "flops" in rows[0] else "GB/s, counting our bytes")
+    axes.set_xlim(0, 1.08 * max(everything))
+    axes.set_xlabel("GB/s, counting our bytes")
     return _svg(figure, axes)
 
 

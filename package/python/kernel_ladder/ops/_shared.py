@@ -160,8 +160,9 @@ def checked(operator: str, autocast: str, **given: Tensor | None) -> list[Any]:
 def autocast_dtype(x: Tensor) -> torch.dtype | None:
     """Return autocast's dtype, if it is on for the device of ``x``."""
     kind = "cpu" if x.is_cpu else x.device.type
-    is_on = (x.is_cpu or torch.amp.is_autocast_available(kind)) and torch.is_autocast_enabled(kind)
-    return torch.get_autocast_dtype(kind) if is_on else None
+    # torch 2.11 cannot compile the question, so it is not asked of the devices that compile.
+    has_it = kind in ("cpu", "cuda", "mps", "xpu") or torch.amp.is_autocast_available(kind)
+    return torch.get_autocast_dtype(kind) if has_it and torch.is_autocast_enabled(kind) else None
 
 
 def bad_shapes(operator: str, wanted: str, **tensors: Tensor) -> ValueError:

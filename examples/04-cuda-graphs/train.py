@@ -26,10 +26,11 @@ def capture(step: Step, state: list[Tensor]) -> Step:
             step()
             for tensor, value in zip(state, saved, strict=True):
                 tensor.detach().copy_(value)
-    torch.cuda.current_stream().wait_stream(side)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph, stream=side):
         step()
+    # Not before the capture, whose start may queue a reset of the random numbers there.
+    torch.cuda.current_stream().wait_stream(side)
 
     def replay(_keeps_its_tensors_alive: Step = step) -> None:
         graph.replay()

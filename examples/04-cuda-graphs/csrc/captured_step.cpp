@@ -42,6 +42,7 @@ Step capture_on_gpu(const Step& step, const std::vector<at::Tensor>& state) {
   graph->capture_begin();
   step();  // recorded, not run
   graph->capture_end();
+  side.synchronize();  // capture_begin may have queued a reset of the random numbers there
   return [graph, step] { graph->replay(); };  // `step` keeps alive the tensors that it holds
 }
 // [/capture]

@@ -69,7 +69,9 @@ class Check:
         return result.ok
 
     def run(self, title: str, command: Command, **extra: str) -> bool:
-        variables = self.environment.variables(LADDER_BACKEND="", PYTHONUNBUFFERED="1", **extra)
+        # Under CI a skip would be a failure. Here the report lists it as not run.
+        extra |= {"CI": "", "LADDER_BACKEND": "", "PYTHONUNBUFFERED": "1"}
+        variables = self.environment.variables(**extra)
         return self.log(title, run(title, command, variables, timeout=self.seconds_left()))
 
     def pytest(self, name: str, arguments: Command, under: Command, **variables: str) -> bool:

@@ -1,8 +1,10 @@
 """extra_weight_bits and state_dtype: what they keep, what they cost, and how they combine."""
 
+import copy
+
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from torch.nn import Parameter
 
@@ -43,7 +45,25 @@ def test_sixteen_bits_follow_float32_master_weights(device, name, options, dtype
     assert_close(ours.full_precision(p).to(dtype), p, steps=0)
 
 
+def state_as_a_step_reads_it(optimizer):
+    """A step raises the 8-bit code of a square to 5 above that of zero, unless it is zero."""
+    twin, zero = copy.deepcopy(optimizer), -128
+    for state in twin.state.values():
+        for key in {"sum_codes", "exp_avg_sq_codes", "max_exp_avg_sq_codes"} & set(state):
+            state[key].copy_(state[key].where(state[key] == zero, state[key].clamp(min=zero + 5)))
+    return twin.torch_state_dict()
+
+
 @settings(max_examples=40)
+@example(  # one of its sums gets such a code
+    kind="Adagrad",
+    dtype=torch.float32,
+    bits=0,
+    state_dtype=torch.int8,
+    shape=[8200],
+    layout="contiguous",
+    max_norm=0.5,
+)
 @given(
     kind=st.sampled_from(["SGD", "Adagrad", "Adam"]),
     dtype=st.sampled_from(FLOATS),
@@ -65,9 +85,7 @@ def test_any_mode_steps_as_torch_does_from_the_same_numbers(
     for _ in range(3):
         twin = Parameter(ours.full_precision(p).cpu())
         theirs = getattr(torch.optim, kind)([twin])
-        theirs.load_state_dict(
-            torch.utils._pytree.tree_map_only(torch.Tensor, torch.clone, ours.torch_state_dict())
-        )
+        theirs.load_state_dict(state_as_a_step_reads_it(ours))
         p.grad = torch.randn_like(p)
         twin.grad = p.grad.to(twin, copy=True)
         torch.nn.utils.clip_grad_norm_(twin, max_norm or float("inf"))

@@ -5,8 +5,7 @@ import functools
 from collections.abc import Iterator
 
 import torch
-from inductor import unfused
-from torch._inductor.cpu_vec_isa import pick_vec_isa
+from inductor import inductors_code
 
 from ladder_kit import report
 from ladder_kit.compare import assert_close
@@ -18,6 +17,10 @@ TARGETS = {20: {"Inductor": 1.5, "torch.dot": 1.1}, 24: {"Inductor": 1.15}}
 BYTES_EACH = 28  # a benchmark row's peak memory, for each element
 
 
+def unfused(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    return (a * b).sum()
+
+
 def measure(
     name: str, ours: _versions.Version, power: int, args: argparse.Namespace, *, compiled: bool
 ) -> report.Row:
@@ -25,7 +28,7 @@ def measure(
     a, b = (make(1 << power, device=args.device) for _ in range(2))
     peers: dict[str, _versions.Version] = {"torch.dot": torch.dot, "eager": unfused}
     if compiled:
-        assert pick_vec_isa(), "Inductor found no vector instructions: it would be an unfair peer"
+        assert "Vectorized" in inductors_code(), "Inductor uses no vectors: it is an unfair peer"
         torch.compiler.reset()
         peers = {"Inductor": torch.compile(unfused, dynamic=False), **peers}
     row = report.measure(
